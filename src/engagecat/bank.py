@@ -1,0 +1,144 @@
+"""The item bank: one frozen table of parameters and attributes, a row an item."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from engagecat import ids
+from engagecat.arrays import Bools, Floats, Ints, frozen
+from engagecat.irt.curves import Curves
+
+_Check = tuple[str, Callable[[Floats], Bools]]
+_FINITE: _Check = ("a finite number", np.isfinite)
+_POSITIVE: _Check = ("a positive number", lambda x: np.isfinite(x) & (x > 0))
+_SHARE: _Check = ("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+# An empty threshold flags nothing.
+_THRESHOLD: _Check = ("zero seconds or more, or empty", lambda x: ~(x < 0))
+
+PARAMETERS: dict[str, _Check] = {
+    "a": _FINITE,
+    "b": _FINITE,
+    "c": _SHARE,
+    "upper": _SHARE,
+    "le_a": _FINITE,
+    "le_b": _FINITE,
+    "rapid": _THRESHOLD,
+    "idle": _THRESHOLD,
+    "time_beta": _FINITE,
+    "time_sigma": _POSITIVE,
+    "speed_sd": _POSITIVE,
+}
+"""The columns that the models read. Any other column is an attribute."""
+
+
+class ItemBank:
+    """Calibrated items. Build one with `calibrate`, `read_bank` or `ItemBank.from_frame`."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise TypeError(f"A bank is built from a DataFrame, not from {type(frame).__name__}.")
+        ids.checked(frame.columns, "column", "the bank")
+        if absent := [name for name in ("a", "b") if name not in frame]:
+            raise ValueError(f"A bank needs the column {ids.listed(absent)}; it has {ids.listed(frame, 12)}.")
+        if frame.empty:
+            raise ValueError("The bank has no items.")
+        self._frame = frame.copy().set_axis(ids.checked(frame.index, "item", "the bank"))
+        self._parameters = {name: self._checked(name) for name in PARAMETERS if name in frame}
+        for name, values in self._parameters.items():
+            self._frame[name] = values.copy()
+        self._require(self.c < self.upper, "c must be below upper")
+        if self.has("rapid", "idle"):
+            self._require(~(self.column("rapid") > self.column("idle")), "rapid must not exceed idle")
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> ItemBank:
+        """A bank from a table indexed by item id, with `a`, `b` and any other columns."""
+        return cls(frame)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Everything that the bank holds, as a copy."""
+        return self._frame.copy()
+
+    @property
+    def items(self) -> pd.Index:
+        return self._frame.index
+
+    @property
+    def a(self) -> Floats:
+        return self._parameters["a"]
+
+    @property
+    def b(self) -> Floats:
+        return self._parameters["b"]
+
+    @property
+    def c(self) -> Floats:
+        return self._parameters.get("c", frozen(np.zeros(len(self))))
+
+    @property
+    def upper(self) -> Floats:
+        return self._parameters.get("upper", frozen(np.ones(len(self))))
+
+    @cached_property
+    def curves(self) -> Curves:
+        return Curves(self.a, self.b, self.c, self.upper)
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether the bank holds the joint model, and so is scored by the joint posterior."""
+        return self.has("guess_beta")
+
+    def has(self, *names: str) -> bool:
+        return all(name in self._parameters for name in names)
+
+    def require(self, names: Iterable[str], needed_by: str) -> None:
+        if absent := [name for name in names if not self.has(name)]:
+            raise ValueError(
+                f"{needed_by} needs the bank column {ids.listed(absent)}. "
+                "Calibrate on data with response times, or add the column."
+            )
+
+    def column(self, name: str, needed_by: str = "This") -> Floats:
+        """One of the `PARAMETERS`, as a read-only array."""
+        self.require([name], needed_by)
+        return self._parameters[name]
+
+    def locate(self, items: Iterable[object]) -> Ints:
+        """The positions of item ids."""
+        return ids.locate(items, self.items, "item", "the bank")
+
+    def select(self, items: Iterable[object]) -> ItemBank:
+        """A bank of these items, in this order."""
+        return ItemBank(self._frame.iloc[self.locate(items)])
+
+    def assign(self, **columns: object) -> ItemBank:
+        """A bank with columns added or replaced. A Series aligns by item id."""
+        for name, values in columns.items():
+            if isinstance(values, pd.Series):
+                columns[name] = values.array[ids.locate(self.items, values.index, "item", f"column {name!r}")]
+        return ItemBank(self._frame.assign(**columns))
+
+    def _checked(self, name: str) -> Floats:
+        wanted, valid = PARAMETERS[name]
+        raw = self._frame[name]
+        values = pd.to_numeric(raw, errors="coerce").to_numpy(float, na_value=np.nan, copy=True)
+        good = valid(values) & (np.isnan(values) == raw.isna().to_numpy())
+        self._require(good, f"{name} must be {wanted} (not {raw.iloc[int(good.argmin())]})")
+        return frozen(values)
+
+    def _require(self, good: Bools, rule: str) -> None:
+        if not good.all():
+            raise ValueError(f"Bank column {rule}: see item {ids.listed(self.items[~good])}.")
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def __repr__(self) -> str:
+        return f"ItemBank of {len(self):,} items\n{self._frame.to_string(max_rows=10, max_cols=12)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>ItemBank of {len(self):,} items</p>{self._frame.to_html(max_rows=10)}"
