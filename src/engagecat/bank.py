@@ -16,6 +16,8 @@ _Check = tuple[str, Callable[[Floats], Bools]]
 _FINITE: _Check = ("a finite number", np.isfinite)
 _POSITIVE: _Check = ("a positive number", lambda x: np.isfinite(x) & (x > 0))
 _SHARE: _Check = ("between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+_CHANCE: _Check = ("above 0 and below 1", lambda x: (x > 0) & (x < 1))
+_CORRELATION: _Check = ("above -1 and below 1", lambda x: np.abs(x) < 1)
 # An empty threshold flags nothing.
 _THRESHOLD: _Check = ("zero seconds or more, or empty", lambda x: ~(x < 0))
 
@@ -31,8 +33,31 @@ PARAMETERS: dict[str, _Check] = {
     "time_beta": _FINITE,
     "time_sigma": _POSITIVE,
     "speed_sd": _POSITIVE,
+    "guess_beta": _FINITE,
+    "guess_sigma": _POSITIVE,
+    "guess_accuracy": _CHANCE,
+    "idle_share": _SHARE,
+    "idle_beta": _FINITE,
+    "idle_sigma": _POSITIVE,
+    "idle_accuracy": _CHANCE,
+    "corr_ability_le": _CORRELATION,
+    "corr_ability_speed": _CORRELATION,
+    "corr_le_speed": _CORRELATION,
 }
 """The columns that the models read. Any other column is an attribute."""
+
+CORRELATIONS = ("corr_ability_le", "corr_ability_speed", "corr_le_speed")
+POPULATION = ("speed_sd", *CORRELATIONS)
+"""Columns that describe the people, not the items, and so hold one value all the way down."""
+
+GUESS = ("guess_beta", "guess_sigma", "guess_accuracy")
+"""A rapid guess: the mean and SD of its log seconds, and its chance of being right."""
+
+IDLE = ("idle_share", "idle_beta", "idle_sigma", "idle_accuracy")
+"""The optional idle class: its share of an item's disengaged responses, then as for `GUESS`."""
+
+JOINT = ("le_a", "le_b", "time_beta", "time_sigma", *GUESS, *POPULATION)
+"""What the joint model needs beside the item curves."""
 
 
 class ItemBank:
@@ -53,6 +78,10 @@ class ItemBank:
         self._require(self.c < self.upper, "c must be below upper")
         if self.has("rapid", "idle"):
             self._require(~(self.column("rapid") > self.column("idle")), "rapid must not exceed idle")
+        for name in filter(self.has, POPULATION):
+            values = self.column(name)
+            self._require(values == values[0], f"{name} describes the population, so it must be one value")
+        self._check_joint()
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> ItemBank:
@@ -92,6 +121,12 @@ class ItemBank:
         """Whether the bank holds the joint model, and so is scored by the joint posterior."""
         return self.has("guess_beta")
 
+    @property
+    def trait_correlation(self) -> Floats:
+        """The joint model's correlation matrix of ability, latent engagement and speed."""
+        le, speed, both = (self.column(name, "The joint model")[0] for name in CORRELATIONS)
+        return np.array([[1, le, speed], [le, 1, both], [speed, both, 1]])
+
     def has(self, *names: str) -> bool:
         return all(name in self._parameters for name in names)
 
@@ -129,6 +164,20 @@ class ItemBank:
         good = valid(values) & (np.isnan(values) == raw.isna().to_numpy())
         self._require(good, f"{name} must be {wanted} (not {raw.iloc[int(good.argmin())]})")
         return frozen(values)
+
+    def _check_joint(self) -> None:
+        present = [name for name in (*GUESS, *IDLE, *CORRELATIONS) if self.has(name)]
+        if not present:
+            return
+        wanted = JOINT + IDLE if any(map(self.has, IDLE)) else JOINT
+        if absent := [name for name in wanted if not self.has(name)]:
+            raise ValueError(
+                f"The bank has the joint model's column {ids.listed(present)} but lacks "
+                f"{ids.listed(absent, len(absent))}. Add what is lacking, or drop or rename what is there."
+            )
+        if np.linalg.eigvalsh(self.trait_correlation)[0] < 1e-6:
+            values = ", ".join(f"{name} = {self.column(name)[0]:g}" for name in CORRELATIONS)
+            raise ValueError(f"No three traits can have the bank's correlations: {values}.")
 
     def _require(self, good: Bools, rule: str) -> None:
         if not good.all():
