@@ -1,0 +1,1 @@
+"""Engagement from response times: thresholds, latent engagement, the time model and the joint model."""
