@@ -1,0 +1,97 @@
+"""The means and SDs of a form's score and time, as sums over its items."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from engagecat.arrays import Floats, Ints, frozen
+
+GOALS = ("score_mean", "score_sd", "time_mean", "time_sd")
+
+# A factor with less than this share of the first factor's variance moves no SD.
+_NEGLIGIBLE = 1e-12
+
+
+@dataclass(frozen=True)
+class Total:
+    """A total over items, such as the score. For the items of any form:
+
+        mean     = sum(mean)
+        variance = sum(unique) + |sum(loadings)|^2
+
+    With `x` marking the chosen items, the mean is `mean @ x`, and near a form `x0` the variance is linear:
+    its slope is `unique + 2 * loadings @ (x0 @ loadings)`. The first factor carries nearly all of it.
+    """
+
+    mean: Floats
+    unique: Floats
+    """The variance that an item shares with no other."""
+    loadings: Floats
+    """Items x factors. Two items' covariance is the product of their rows."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            object.__setattr__(self, field.name, frozen(getattr(self, field.name)))
+
+    @classmethod
+    def over(cls, weights: Floats, mean: Floats, variance: Floats) -> Total:
+        """From items that are independent at each node of a population: moments are items x nodes."""
+        overall = mean @ weights
+        spread = (mean - overall[:, None]) * np.sqrt(weights)
+        sizes, axes = np.linalg.eigh(spread.T @ spread)
+        kept = max(1, int((sizes > _NEGLIGIBLE * sizes[-1]).sum()))
+        loadings = spread @ axes[:, ::-1][:, :kept]
+        return cls(overall, variance @ weights, loadings * np.where(loadings.sum(axis=0) < 0, -1, 1))
+
+    def __getitem__(self, items: Ints) -> Total:
+        return Total(self.mean[items], self.unique[items], self.loadings[items])
+
+    @property
+    def terms(self) -> Floats:
+        """Items x terms (mean, unique, then the loadings). A form's terms are the sum of its items' rows."""
+        return np.column_stack([self.mean, self.unique, self.loadings])
+
+    @staticmethod
+    def from_terms(sums: Floats) -> tuple[Floats, Floats]:
+        """The mean and SD that go with summed `terms`, which lie along the last axis."""
+        shared = np.einsum("...k,...k->...", sums[..., 2:], sums[..., 2:])
+        return sums[..., 0], np.sqrt(np.maximum(sums[..., 1] + shared, 0))
+
+    def of(self, forms: Ints) -> tuple[Floats, Floats]:
+        """The mean and SD of forms whose item positions lie along the last axis."""
+        return self.from_terms(self.terms[forms].sum(axis=-2))
+
+    def swapped(self, form: Ints, leaving: Ints, entering: Ints) -> tuple[Floats, Floats]:
+        """The mean and SD after each single swap, as leaving x entering."""
+        terms = self.terms
+        rest, new = terms[form].sum(axis=0) - terms[leaving], terms[entering]
+        own = [part[:, 1] + (part[:, 2:] ** 2).sum(axis=1) for part in (rest, new)]
+        variance = own[0][:, None] + own[1] + 2 * rest[:, 2:] @ new[:, 2:].T
+        return rest[:, :1] + new[:, 0], np.sqrt(np.maximum(variance, 0))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """What the default prediction's four moments are made of, a row an item of the predictor.
+
+    `time` is None when there are no times at all, and holds NaN for an item that has none.
+    """
+
+    score: Total
+    time: Total | None
+
+    def of(self, forms: Ints) -> Floats:
+        """The four `GOALS` along a new last axis, for forms whose item positions lie along the last axis."""
+        return _stacked(self.score.of(forms), self.time and self.time.of(forms))
+
+    def swapped(self, form: Ints, leaving: Ints, entering: Ints) -> Floats:
+        """The four `GOALS` after each single swap, as leaving x entering x 4."""
+        swap = (form, leaving, entering)
+        return _stacked(self.score.swapped(*swap), self.time and self.time.swapped(*swap))
+
+
+def _stacked(score: tuple[Floats, Floats], time: tuple[Floats, Floats] | None) -> Floats:
+    unknown = np.full_like(score[0], np.nan)
+    return np.stack([*score, *(time or (unknown, unknown))], axis=-1)
