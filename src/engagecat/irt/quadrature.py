@@ -52,3 +52,15 @@ def normal_weights(nodes: Floats, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0) ->
     z = (nodes - np.asarray(mean, dtype=float)[..., None]) / np.asarray(sd, dtype=float)[..., None]
     weights = np.exp(-0.5 * z**2)
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def given(nodes: ArrayLike) -> Floats:
+    """A user's grid: a count of nodes on [-6, 6], or the abilities themselves."""
+    values = np.asarray(nodes, dtype=float)
+    if not values.ndim and values in range(2, MAX_NODES + 1):
+        return np.linspace(-REACH, REACH, int(values))
+    if values.ndim == 1 and 2 <= len(values) <= MAX_NODES and np.isfinite(values).all():
+        gaps = np.diff(values)
+        if gaps[0] > 0 and np.allclose(gaps, gaps[0]):
+            return values
+    raise ValueError(f"nodes must be a count from 2 to {MAX_NODES:,}, or that many equally rising abilities.")

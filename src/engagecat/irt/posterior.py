@@ -1,0 +1,91 @@
+"""Posteriors over an ability grid for whole tests, by matrix products on blocks of people."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from engagecat import threads
+from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.irt.curves import Curves
+
+# Weights stop at exp(-50) of their peak, since subnormal floats slow a matrix product many times over.
+_LEAST_LOG_WEIGHT = -50.0
+_BLOCK_CELLS = 2**18
+
+
+class Block(NamedTuple):
+    """Some people's responses as 0/1 floats (`answered` is None if all are), and their posteriors."""
+
+    right: NDArray[np.floating[Any]]
+    answered: NDArray[np.floating[Any]] | None
+    weights: NDArray[np.floating[Any]]
+    """Nodes x persons, each column summing to one."""
+    log_likelihood: float
+
+
+class Tables:
+    """The items' log-likelihoods on a grid, nodes x items."""
+
+    def __init__(self, curves: Curves, nodes: Floats, dtype: DTypeLike = np.float64) -> None:
+        self.nodes = nodes.astype(dtype)
+        self.slopes = None if curves.has_asymptotes else curves.a.astype(dtype)
+        if self.slopes is None:
+            wrong, right = np.log(curves.likelihood(nodes[:, None]))
+            self.log_odds, self.offsets = (right - wrong).astype(dtype), None
+        else:
+            wrong = -np.logaddexp(0, curves.a * (nodes[:, None] - curves.b))
+            self.offsets = (-curves.a * curves.b).astype(dtype)
+        self.wrong = wrong.astype(dtype)
+        self.all_wrong = wrong.sum(axis=1, keepdims=True).astype(dtype)
+
+    def blocks(self, n: int) -> list[slice]:
+        """Blocks that stay in the processor's cache."""
+        return threads.blocks(n, max(128, _BLOCK_CELLS // sum(self.wrong.shape)))
+
+    def posterior(self, scored: Ints, log_prior: Floats) -> Block:
+        """`log_prior` is nodes x 1, or nodes x persons."""
+        dtype = self.nodes.dtype
+        right, present = (scored == 1).astype(dtype), scored != MISSING
+        answered = None if present.all() else present.astype(dtype)
+        if self.slopes is None:
+            log, shared = self.log_odds @ right.T, 0.0
+        else:
+            # Without asymptotes, the slope-weighted score is sufficient.
+            log = np.multiply.outer(self.nodes, right @ self.slopes)
+            shared = float((right @ self.offsets).sum(dtype=float))
+        if answered is None:
+            log += self.all_wrong + log_prior.astype(dtype)
+        else:
+            log += self.wrong @ answered.T
+            log += log_prior.astype(dtype)
+        peak = log.max(axis=0)
+        log -= peak
+        weights = np.exp(np.maximum(log, _LEAST_LOG_WEIGHT, out=log), out=log)
+        total = weights.sum(axis=0)
+        weights *= 1 / total
+        return Block(right, answered, weights, shared + float((peak + np.log(total)).sum(dtype=float)))
+
+
+def moments(scored: Ints, curves: Curves, nodes: Floats, mean: Floats, sd: Floats) -> Floats:
+    """Posterior means and SDs, 2 x persons. The prior's `mean` and `sd` have one value, or one a person."""
+    tables = Tables(curves, nodes)
+    powers = np.stack([nodes, nodes**2])
+
+    def score(rows: slice) -> Floats:
+        centre, spread = (values[rows] if values.ndim else values for values in (mean, sd))
+        log_prior = -0.5 * ((nodes[:, None] - centre) / spread) ** 2
+        first, second = powers @ tables.posterior(scored[rows], log_prior).weights
+        return np.stack([first, np.sqrt(np.maximum(second - first**2, 0))])
+
+    return np.concatenate(threads.each(score, tables.blocks(len(scored))), axis=1)
+
+
+def longest(scored: Ints) -> int:
+    """The most items that anyone answered."""
+    most, length = 0, scored.shape[1]
+    for rows in threads.blocks(len(scored), 1 + _BLOCK_CELLS // max(1, length)):
+        most = max(most, int(np.bitwise_count(np.packbits(scored[rows] != MISSING, 1)).sum(1).max(initial=0)))
+        if most == length:
+            break
+    return most
