@@ -1,0 +1,80 @@
+"""Ready-made populations: the reference scenarios, and people like those in a user's data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import ids
+from engagecat.arrays import Floats, Seed
+from engagecat.bank import ItemBank
+from engagecat.irt.curves import probability
+from engagecat.irt.quadrature import normal_weights
+from engagecat.luck import seed_from
+from engagecat.simulate.population import Population, count
+
+# The mean of le_b. A bank holds finite numbers, and at -60 the chance of engaging rounds to exactly 1.
+_SCENARIOS = {"heavy": -1.25, "light": -2.1, "none": -60.0}
+
+
+def scenario(
+    name: str,
+    n_persons: int = 3_000,
+    n_items: int = 120,
+    *,
+    corr_ability_le: float = 0.45,
+    corr_ability_speed: float = -0.2,
+    corr_le_speed: float = 0.0,
+    rng: Seed = None,
+    **options: Any,
+) -> Population:
+    """A reference population: "heavy" (about 17% guesses), "light" (6%) or "none".
+
+    `rng` draws the bank and the people; the three scenarios share them but for `le_b`. The `options` are
+    those of `Population`: `behaviour`, `times` and `whole_seconds`.
+    """
+    if name not in _SCENARIOS:
+        raise ValueError(f"The scenario must be one of {ids.listed(_SCENARIOS)}, not {name!r}.")
+    seed, n = seed_from(rng), count("n_items", n_items)
+    draw = np.random.default_rng(seed)
+    a, b = draw.lognormal(0.3, 0.3, n), draw.normal(-0.3, 1, n)
+    length = 0.15 * b + draw.normal(0, 0.45, n)
+    columns = {
+        "a": a,
+        "b": b,
+        "time_beta": np.log(30) + length,
+        "time_sigma": draw.uniform(0.35, 0.5, n),
+        "le_a": draw.lognormal(0.6, 0.2, n),
+        "le_b": _SCENARIOS[name] + 0.25 * b + 0.4 * length + draw.normal(0, 0.15, n),
+        "guess_beta": np.log(3.5),
+        "guess_sigma": 0.55,
+        "guess_accuracy": 0.25,
+        "speed_sd": 0.25,
+        "corr_ability_le": corr_ability_le,
+        "corr_ability_speed": corr_ability_speed,
+        "corr_le_speed": corr_le_speed,
+    }
+    bank = ItemBank(pd.DataFrame(columns))
+    median = _median_seconds(bank)
+    return Population(
+        bank.assign(rapid=0.1 * median, idle=1.9 * median), n_persons, name=name, rng=seed, **options
+    )
+
+
+def _median_seconds(bank: ItemBank) -> Floats:
+    """Each item's median time among guesses and engaged responses together, by bisection."""
+    from scipy.special import ndtr
+
+    column = bank.column
+    le = np.linspace(-5, 5, 21)
+    weights, p_engaged = normal_weights(le), probability(le, column("le_a"), column("le_b"))
+    beta = column("time_beta") - column("speed_sd") * column("corr_le_speed") * le[:, None]
+    sd = np.sqrt(column("time_sigma") ** 2 + column("speed_sd") ** 2 * (1 - column("corr_le_speed") ** 2))
+    log_median = np.array(column("time_beta"))
+    for step in 4 * 0.5 ** np.arange(18):
+        guess = ndtr((log_median - column("guess_beta")) / column("guess_sigma"))
+        below = weights @ (p_engaged * ndtr((log_median - beta) / sd) + (1 - p_engaged) * guess)
+        log_median += np.where(below < 0.5, step, -step)
+    return np.exp(log_median)
