@@ -1,0 +1,109 @@
+"""Writing tables whose text stays text in a spreadsheet."""
+
+import csv
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import extras
+from engagecat.files.atomic import PathLike, replacing
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+# Text that a spreadsheet would run, after any apostrophes of its own. A plain number such as -3 is safe.
+_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=@]|[+-](?!\d*\.?\d+\Z)))")
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
+
+
+def write_table(frame: pd.DataFrame, path: PathLike, *, note: str | None = None) -> None:
+    """Write a table as .csv, .tsv, .xlsx or .parquet, leaving any earlier file intact on failure.
+
+    The index is written unless it is a bare row count. `note` is a line above the header. In CSV and
+    TSV, text that a spreadsheet would run gets a leading apostrophe, which our readers remove.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in (*_DELIMITERS, ".xlsx", ".parquet"):
+        raise ValueError(f"Cannot write {path}: the name must end in .csv, .tsv, .xlsx or .parquet.")
+    flat = _flat(frame)
+    with replacing(path) as temporary:
+        if suffix == ".xlsx":
+            _write_sheet(flat, temporary, note)
+        elif suffix == ".parquet":
+            extras.require("pyarrow", "parquet", "Writing Parquet")
+            flat.attrs = {"note": note} if note else {}
+            flat.to_parquet(temporary, index=False)
+        else:
+            _write_text(flat, temporary, _DELIMITERS[suffix], note)
+
+
+def escaped(cell: object) -> object:
+    """The cell, with an apostrophe first if a spreadsheet would run it."""
+    if cell is None or isinstance(cell, int | float | np.number):
+        return cell
+    return f"'{cell}" if _FORMULA.match(str(cell)) else cell
+
+
+def unescaped(cell: object) -> object:
+    """The cell as it was before `escaped`."""
+    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+
+
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with one row of text headers, and its index as columns."""
+    frame = pd.DataFrame(frame)
+    names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame]
+    counted = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    return frame.set_axis(names, axis=1).reset_index(drop=counted, allow_duplicates=True)
+
+
+def _write_text(frame: pd.DataFrame, path: Path, delimiter: str, note: str | None) -> None:
+    safe = frame.set_axis([escaped(name) for name in frame], axis=1)
+    for position, (_, column) in enumerate(frame.items()):
+        if column.dtype.kind not in "biufmM":
+            codes, cells = pd.factorize(column.dropna().astype(str).reindex(column.index))
+            safe.isetitem(position, np.array([*map(escaped, cells), None], object)[codes])
+    # Excel reads UTF-8 only after a byte-order mark, which other programs are better off without.
+    words = [note or "", *safe, *safe.select_dtypes(object).to_numpy().ravel()]
+    plain = all(word is None or word.isascii() for word in words)
+    with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
+        if note:
+            csv.writer(file, delimiter=delimiter).writerow([escaped(note)])
+        safe.to_csv(file, sep=delimiter, index=False, lineterminator="\r\n")
+
+
+def _write_sheet(frame: pd.DataFrame, path: Path, note: str | None) -> None:
+    openpyxl = extras.require("openpyxl", "excel", "Writing .xlsx")
+    top = [[note], list(frame)] if note else [list(frame)]
+    if len(frame) + len(top) > _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+        raise ValueError(
+            f"A table of {len(frame):,} x {frame.shape[1]:,} does not fit a worksheet. Write it as .csv."
+        )
+    rows = [*top, *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
+    for number, row in enumerate(rows, 1):
+        for text in (cell for cell in row if isinstance(cell, str)):
+            if len(text) > _CELL_LENGTH or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text):
+                raise ValueError(
+                    f"Row {number} holds {text[:40]!r}, but a worksheet cell takes no control characters "
+                    f"and at most {_CELL_LENGTH:,} characters. Write the table as .csv."
+                )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    sheet.freeze_panes = f"B{len(top) + 1}"
+    for row in rows:
+        sheet.append([_filled(openpyxl.cell.WriteOnlyCell(sheet), value) for value in row])
+    book.save(path)
+
+
+def _filled(cell: Any, value: object) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, bool):
+        cell.value = value
+    elif isinstance(value, int | float) and math.isfinite(value):
+        # Left to itself, openpyxl writes 16 digits, one too few to read the same number back.
+        cell.value, cell.data_type = repr(value), "n"
+    else:
+        cell.value, cell.data_type, cell.number_format = str(value), "s", "@"
+    return cell
