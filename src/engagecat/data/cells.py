@@ -81,7 +81,8 @@ class Coding:
 
     def scored(self, frame: pd.DataFrame, place: Place) -> NDArray[np.int8]:
         """The responses, with -1 for missing."""
-        codes = {key(code): math.nan if pd.isna(new) else new for code, new in (self.recode or {}).items()}
+        recode: Mapping[Any, Any] = self.recode or {}
+        codes = {key(code): math.nan if pd.isna(score) else float(score) for code, score in recode.items()}
         codes |= dict.fromkeys(_keys(self.missing), math.nan)
         reader = _Reader(frame, place, codes, None)
         scored = np.empty(frame.shape, np.int8)

@@ -39,16 +39,14 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, note: str | None = None)
             _write_text(flat, temporary, _DELIMITERS[suffix], note)
 
 
-def escaped(cell: object) -> object:
-    """The cell, with an apostrophe first if a spreadsheet would run it."""
-    if cell is None or isinstance(cell, int | float | np.number):
-        return cell
-    return f"'{cell}" if _FORMULA.match(str(cell)) else cell
+def escaped(text: str) -> str:
+    """The text, with an apostrophe first if a spreadsheet would run it."""
+    return f"'{text}" if _FORMULA.match(text) else text
 
 
-def unescaped(cell: object) -> object:
-    """The cell as it was before `escaped`."""
-    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+def unescaped(text: str) -> str:
+    """The text as it was before `escaped`."""
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text, 1) else text
 
 
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
@@ -61,13 +59,14 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _write_text(frame: pd.DataFrame, path: Path, delimiter: str, note: str | None) -> None:
     safe = frame.set_axis([escaped(name) for name in frame], axis=1)
+    words = [note or "", *frame]
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind not in "biufmM":
-            codes, cells = pd.factorize(column.dropna().astype(str).reindex(column.index))
+            codes, cells = pd.factorize(column.astype(str).where(column.notna()))
             safe.isetitem(position, np.array([*map(escaped, cells), None], object)[codes])
+            words += cells.tolist()
     # Excel reads UTF-8 only after a byte-order mark, which other programs are better off without.
-    words = [note or "", *safe, *safe.select_dtypes(object).to_numpy().ravel()]
-    plain = all(word is None or word.isascii() for word in words)
+    plain = all(word.isascii() for word in words)
     with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
         if note:
             csv.writer(file, delimiter=delimiter).writerow([escaped(note)])
