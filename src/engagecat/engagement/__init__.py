@@ -1,1 +1,25 @@
 """Engagement from response times: thresholds, latent engagement, the time model and the joint model."""
+
+from engagecat.engagement.scoring import engaged, ranks, rte, rtf
+from engagecat.engagement.thresholding import (
+    cump_thresholds,
+    fixed_thresholds,
+    mean_thresholds,
+    mixture_thresholds,
+    thresholds,
+)
+from engagecat.engagement.timing import TimeModel, fit_times
+
+__all__ = [
+    "TimeModel",
+    "cump_thresholds",
+    "engaged",
+    "fit_times",
+    "fixed_thresholds",
+    "mean_thresholds",
+    "mixture_thresholds",
+    "ranks",
+    "rte",
+    "rtf",
+    "thresholds",
+]

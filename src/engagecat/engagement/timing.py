@@ -2,9 +2,145 @@
 
 from __future__ import annotations
 
-import numpy as np
+import warnings
+from dataclasses import dataclass
+from typing import Any
 
-from engagecat.arrays import Bools, Floats, Ints
+import numpy as np
+import pandas as pd
+
+from engagecat import ids, threads
+from engagecat.arrays import Bools, Floats, Ints, frozen
+from engagecat.bank import ItemBank
+from engagecat.engagement.scoring import limits
+from engagecat.engagement.times import quantiles, timed
+from engagecat.irt.acceleration import squarem
+
+# A log time this many robust SDs from its item's median is a timer's fault or a break, not an answer.
+_FENCE = 6.0
+# Whole seconds can make the quartiles equal.
+_LEAST_SPREAD = 0.25
+_LEAST_SD = 1e-3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TimeModel:
+    """A fitted time model: `beta` and `sigma` by item, `speed` and `speed_se` by person."""
+
+    items: pd.Index
+    beta: Floats
+    sigma: Floats
+    speed_sd: float
+    persons: pd.Index
+    speed: Floats
+    speed_se: Floats
+    log_likelihood: float
+    """The marginal log-likelihood of the log times that were used."""
+    n_outliers: int
+    converged: bool
+
+    def to_frame(self) -> pd.DataFrame:
+        """The bank's columns."""
+        columns = {"time_beta": self.beta, "time_sigma": self.sigma, "speed_sd": self.speed_sd}
+        return pd.DataFrame(columns, self.items)
+
+    def _title(self) -> str:
+        ending = "" if self.converged else ", NOT converged"
+        return f"Lognormal time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{self.to_frame().to_string(max_rows=10)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._title()}</p>{self.to_frame().to_html(max_rows=10)}"
+
+
+def fit_times(times: Any, thresholds: pd.DataFrame | ItemBank | None = None) -> TimeModel:
+    """Fit the time model by marginal maximum likelihood.
+
+    Zero times and far outliers are left out, and so are rapid guesses if `thresholds` are given. Idle times
+    stay: they are the model's own upper tail, and cutting it off would bias every `sigma`.
+    """
+    seconds, persons, items = timed(times)
+    rapid = np.zeros(len(items)) if thresholds is None else limits(thresholds, items)[0]
+    logs = _LogTimes(seconds, rapid)
+    if not logs.counts.any():
+        raise ValueError("The time model needs positive times, and there are none.")
+    start = np.concatenate([np.zeros(len(items)), np.full(len(items), logs.spread), [logs.spread / 2]])
+    with threads.serial_blas():
+        end = squarem(logs.step, start, tolerance=1e-6, max_iterations=1_000)
+        beta, sigma, speed_sd = _split(end.values)
+        speed, variance, log_likelihood = logs.posterior(beta, sigma, speed_sd)
+    beta, untimed = beta + logs.centre, logs.counts == 0
+    if untimed.any():
+        beta[untimed], sigma[untimed] = np.median(beta[~untimed]), np.median(sigma[~untimed])
+        warnings.warn(
+            f"Item {ids.listed(items[untimed])} has no usable times, so it gets the median item's time model.",
+            stacklevel=2,
+        )
+    if not end.converged:
+        warnings.warn(f"The time model did not converge in {end.iterations:,} iterations.", stacklevel=2)
+    return TimeModel(
+        items=items,
+        beta=frozen(beta),
+        sigma=frozen(sigma),
+        speed_sd=speed_sd,
+        persons=persons,
+        speed=frozen(speed),
+        speed_se=frozen(np.sqrt(variance)),
+        log_likelihood=log_likelihood,
+        n_outliers=logs.n_outliers,
+        converged=end.converged,
+    )
+
+
+def _split(values: Floats) -> tuple[Floats, Floats, float]:
+    beta, sigma = np.split(values[:-1], 2)
+    return beta, np.maximum(sigma, _LEAST_SD), max(float(values[-1]), _LEAST_SD)
+
+
+class _LogTimes:
+    """Usable log times about each item's median, zero elsewhere, so that EM is a few matrix-vector products."""
+
+    def __init__(self, seconds: Floats, rapid: Floats) -> None:
+        usable = seconds >= np.fmax(rapid, np.finfo(float).tiny)
+        logs = np.where(usable, seconds, np.nan)
+        np.log(logs, out=logs)
+        low, self.centre, high = quantiles(logs, 0.25, 0.5, 0.75)
+        spread = np.fmax((high - low) / 1.349, _LEAST_SPREAD)
+        logs -= self.centre
+        used = (logs <= _FENCE * spread) & (logs >= -_FENCE * spread)
+        np.copyto(logs, 0, where=~used)
+        self.logs, self.used = logs, used.astype(float)
+        self.counts, self.sums = self.used.sum(axis=0), logs.sum(axis=0)
+        self.squares = np.einsum("ij,ij->j", logs, logs)
+        self.timed = used.any(axis=1)
+        self.spread = float(np.median(spread))
+        self.n_outliers = int(np.count_nonzero(usable) - self.counts.sum())
+
+    def posterior(self, beta: Floats, sigma: Floats, speed_sd: float) -> tuple[Floats, Floats, float]:
+        """Each person's posterior mean and variance of speed, and the marginal log-likelihood."""
+        weight = sigma**-2.0
+        variance = 1 / (self.used @ weight + speed_sd**-2)
+        evidence = self.used @ (weight * beta) - self.logs @ weight
+        residual = self.squares - 2 * beta * self.sums + self.counts * beta**2
+        items = self.counts @ np.log(2 * np.pi / weight) + weight @ residual
+        persons = evidence**2 @ variance + np.log(variance / speed_sd**2).sum()
+        return evidence * variance, variance, float(persons - items) / 2
+
+    def step(self, values: Floats) -> tuple[Floats, float]:
+        """One EM step. Each variance gets one extra observation of typical size, which keeps it above zero."""
+        beta, sigma, speed_sd = _split(values)
+        speed, variance, log_likelihood = self.posterior(beta, sigma, speed_sd)
+        objective = log_likelihood - (np.log(sigma) + self.spread**2 / (2 * sigma**2)).sum()
+        second = speed**2 + variance
+        beta = (self.sums + speed @ self.used) / np.maximum(self.counts, 1)
+        residual = self.squares + 2 * (speed @ self.logs) + second @ self.used - self.counts * beta**2
+        sigma = np.sqrt((residual + self.spread**2) / (self.counts + 1))
+        # Moving mean speed into beta is parameter expansion; without it EM crawls on long tests.
+        mean = speed[self.timed].mean()
+        speed_sd = np.sqrt(second[self.timed].mean() - mean**2)
+        return np.concatenate([(beta - mean) * (self.counts > 0), sigma, [speed_sd]]), objective
 
 
 class SpeedPosterior:
@@ -18,10 +154,10 @@ class SpeedPosterior:
 
     def update(self, items: Ints, seconds: Floats) -> None:
         """Take each person's time on their item. NaN and zero are no evidence."""
-        timed = seconds > 0
-        weight = self._weight[items] * timed
+        usable = seconds > 0
+        weight = self._weight[items] * usable
         self._precision = self._precision + weight
-        self._evidence = self._evidence + weight * (self._beta[items] - np.log(np.where(timed, seconds, 1)))
+        self._evidence = self._evidence + weight * (self._beta[items] - np.log(np.where(usable, seconds, 1)))
 
     def keep(self, rows: Ints | Bools) -> None:
         self._precision, self._evidence = self._precision[rows], self._evidence[rows]

@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from engagecat import arguments
 from engagecat.arrays import Bools, Floats, Ints
 
 
@@ -51,18 +52,19 @@ def stable() -> Behaviour:
 
 def giving_up(rate: float = 0.1) -> Behaviour:
     """People start engaged and give up for good: at each item, with chance `rate * (1 - p_engaged)`."""
-    return partial(_giving_up, rate=_share("rate", rate))
+    arguments.share("rate", rate)
+    return partial(_giving_up, rate=rate)
 
 
 def switching(persistence: float = 0.7) -> Behaviour:
-    """Runs of effort and of guessing. With chance `persistence` a person stays as they were, else draws anew."""
-    return partial(_switching, persistence=_share("persistence", persistence))
+    """Runs of effort and of guessing. With chance `persistence` people stay as they were, else redraw."""
+    arguments.share("persistence", persistence)
+    return partial(_switching, persistence=persistence)
 
 
 def discouraged(strength: float = 2.0) -> Behaviour:
     """After an item that was too hard, the log odds of engaging fall by `strength * (b - theta)`."""
-    if not 0 < strength < np.inf:
-        raise ValueError(f"strength must be a positive number, not {strength}.")
+    arguments.positive("strength", strength)
     return partial(_discouraged, strength=strength)
 
 
@@ -84,12 +86,6 @@ def _discouraged(moment: Moment, strength: float) -> Floats:
     fall = np.clip(strength * (moment.last_b - moment.theta), 0, 100)
     kept = moment.p_engaged * np.exp(-fall)
     return kept / (kept + (1 - moment.p_engaged))
-
-
-def _share(name: str, value: float) -> float:
-    if not 0 <= value <= 1:
-        raise ValueError(f"{name} must be between 0 and 1, not {value}.")
-    return value
 
 
 BEHAVIOURS = {make.__name__: make() for make in (stable, giving_up, switching, discouraged)}

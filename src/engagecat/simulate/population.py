@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from engagecat import ids, threads
+from engagecat import arguments, ids, threads
 from engagecat.arrays import MISSING, Floats, Seed, frozen
 from engagecat.bank import ItemBank
 from engagecat.data import ResponseData
@@ -101,7 +101,8 @@ class Population:
         People who react meet the items in a random order of their own.
         """
         shape = len(self), len(self.bank)
-        n_items = shape[1] if n_items is None else count("n_items", n_items)
+        n_items = shape[1] if n_items is None else n_items
+        arguments.count("n_items", n_items)
         if n_items > shape[1]:
             raise ValueError(f"n_items is {n_items}, but the bank has {shape[1]}.")
         seed = seed_from(rng)
@@ -129,7 +130,7 @@ class Population:
         )
 
     def _traits(self, rows: slice) -> Floats:
-        """Ability, engagement and speed, a row each. Ability comes first, so given abilities can replace it."""
+        """Ability, engagement and speed, a row each. Ability is first, so that given ones can replace it."""
         luck = Luck.of(self._seed, self.persons[rows], self.bank.items[:0])
         z = [luck.normal(f"true {trait}") for trait in ("ability", "engagement", "speed")]
         if self._theta is not None:
@@ -151,14 +152,9 @@ class Population:
         return f"Population {self.name!r}: {size}, {effort}, {times}{rounding}"
 
 
-def count(name: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-    return int(value)
-
-
-def _numbered(n_persons: object, start: int = 0) -> pd.Index:
-    return pd.RangeIndex(start, start + count("n_persons", n_persons), name="person")
+def _numbered(n_persons: Any, start: int = 0) -> pd.Index:
+    arguments.count("n_persons", n_persons)
+    return pd.RangeIndex(start, start + n_persons, name="person")
 
 
 def _abilities(theta: Any) -> tuple[pd.Index, Floats]:
@@ -182,8 +178,7 @@ def _responding(bank: ItemBank, behaviour: str | Behaviour, times: str, whole_se
         raise ValueError(
             f"behaviour must be a function or one of {ids.listed(BEHAVIOURS)}, not {behaviour!r}."
         )
-    if times not in TIMES:
-        raise ValueError(f"times must be one of {ids.listed(TIMES)}, not {times!r}.")
+    arguments.choice("times", times, TIMES)
     responding = Responding(bank, chosen, times, whole_seconds)
     if responding.reacts and not bank.is_joint:
         raise ValueError(

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from engagecat import ids
+from engagecat import arguments
 from engagecat.arrays import Floats, Seed
 from engagecat.bank import ItemBank
 from engagecat.irt.curves import probability
 from engagecat.irt.quadrature import normal_weights
 from engagecat.luck import seed_from
-from engagecat.simulate.population import Population, count
+from engagecat.simulate.population import Population
 
 # The mean of le_b. A bank holds finite numbers, and at -60 the chance of engaging rounds to exactly 1.
 _SCENARIOS = {"heavy": -1.25, "light": -2.1, "none": -60.0}
@@ -35,9 +35,9 @@ def scenario(
     `rng` draws the bank and the people; the three scenarios share them but for `le_b`. The `options` are
     those of `Population`: `behaviour`, `times` and `whole_seconds`.
     """
-    if name not in _SCENARIOS:
-        raise ValueError(f"The scenario must be one of {ids.listed(_SCENARIOS)}, not {name!r}.")
-    seed, n = seed_from(rng), count("n_items", n_items)
+    arguments.choice("The scenario", name, _SCENARIOS)
+    arguments.count("n_items", n_items)
+    seed, n = seed_from(rng), n_items
     draw = np.random.default_rng(seed)
     a, b = draw.lognormal(0.3, 0.3, n), draw.normal(-0.3, 1, n)
     length = 0.15 * b + draw.normal(0, 0.45, n)

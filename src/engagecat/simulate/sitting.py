@@ -115,7 +115,7 @@ class Sitting:
 
     @property
     def guess_share(self) -> Floats:
-        """Each person's expected share of disengaged responses over the whole bank, under the stable trait."""
+        """Each person's expected share of disengaged responses over the bank, under the stable trait."""
         return self._responding.guess_share(self.le)
 
     def answer(self, rows: Ints, items: Ints, position: int) -> Answers:
@@ -140,9 +140,9 @@ class Sitting:
         responding = self._responding
         if responding.reacts:
             raise ValueError(
-                f"Under the behaviour {describe(responding.behaviour)} an answer depends on the items before it, "
-                "so there are no answers to the whole bank for an oracle rule to read. Leave that rule out, "
-                "or replay population.sample()."
+                f"Under the behaviour {describe(responding.behaviour)} an answer depends on the items "
+                "before it, so there are no answers to the whole bank for an oracle rule to read. "
+                "Leave that rule out, or replay population.sample()."
             )
         p_engaged = responding.engagement.probability(self.le[:, None]) if responding.bank.is_joint else None
         items = np.arange(len(responding.bank))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from engagecat import arguments
 from engagecat.arrays import Seed
 from engagecat.bank import ItemBank
 from engagecat.data import ResponseData
 from engagecat.luck import seed_from
-from engagecat.simulate.population import Population, count
+from engagecat.simulate.population import Population
 
 
 def synthetic_population(n_persons: int = 21_811, n_items: int = 120, *, rng: Seed = 0) -> Population:
@@ -18,7 +19,8 @@ def synthetic_population(n_persons: int = 21_811, n_items: int = 120, *, rng: Se
     The paper reports four options, about 10 seconds an item, 5-15% of each item's responses flagged by NT10,
     and less engagement at low ability. The parameters are set from that description alone.
     """
-    seed, n = seed_from(rng), count("n_items", n_items)
+    arguments.count("n_items", n_items)
+    seed, n = seed_from(rng), n_items
     draw = np.random.default_rng(seed)
     a, b = draw.lognormal(0.3, 0.3, n), draw.normal(0, 1, n)
     le_a, disengaged = draw.lognormal(0.4, 0.2, n), draw.uniform(0.05, 0.13, n)
@@ -48,6 +50,6 @@ def synthetic_population(n_persons: int = 21_811, n_items: int = 120, *, rng: Se
 
 
 def synthetic_data(n_persons: int = 21_811, n_items: int = 120, *, rng: Seed = 0) -> ResponseData:
-    """Synthetic responses and times, with the true abilities as `truth`. The same on every call by default."""
+    """Synthetic responses and times, with the true abilities as `truth`. By default always the same."""
     seed = seed_from(rng)
     return synthetic_population(n_persons, n_items, rng=seed).sample(rng=seed)

@@ -1,0 +1,135 @@
+"""Time thresholds: below `rapid` a response is a rapid guess, above `idle` it is idle.
+
+Each method returns a table indexed by item. An empty threshold flags nothing.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import arguments, ids
+from engagecat.arrays import MISSING, Floats
+from engagecat.data import ResponseData
+from engagecat.engagement.mixture import troughs
+from engagecat.engagement.times import quantiles, timed
+
+_UNTIMED = "there are no times, or most are zero"
+
+
+def thresholds(times: Any, *, rapid: float = 0.1, idle: float | None = 1.9) -> pd.DataFrame:
+    """The paper's NT10: `rapid` and `idle` as multiples of each item's median time."""
+    arguments.share("rapid", rapid)
+    seconds, _, items = timed(times)
+    median = _median(seconds)
+    _say_undefined("median-based", items, median, _UNTIMED)
+    return _table(items, rapid * median, np.nan if idle is None else _multiple(idle) * median)
+
+
+def mean_thresholds(
+    times: Any, *, rapid: float = 0.1, cap: float | None = None, idle: float | None = None
+) -> pd.DataFrame:
+    """Wise and Ma's normative threshold: `rapid` times each item's mean time, and at most `cap` seconds."""
+    arguments.share("rapid", rapid)
+    if cap is not None:
+        arguments.positive("cap", cap)
+    seconds, _, items = timed(times)
+    mean = pd.DataFrame(seconds, copy=False).mean().to_numpy()
+    cut = np.where(mean > 0, np.minimum(rapid * mean, cap or np.inf), np.nan)
+    _say_undefined("mean-based", items, cut, "there are no times, or all are zero")
+    return _table(items, cut, _idle(seconds, idle))
+
+
+def fixed_thresholds(times: Any, *, rapid: float = 3.0, idle_seconds: float | None = None) -> pd.DataFrame:
+    """The same thresholds for every item, in seconds."""
+    arguments.positive("rapid", rapid)
+    if idle_seconds is not None:
+        arguments.positive("idle_seconds", idle_seconds)
+        if idle_seconds <= rapid:
+            raise ValueError(f"idle_seconds must be above rapid ({rapid}), not {idle_seconds}.")
+    return _table(timed(times)[2], rapid, idle_seconds or np.nan)
+
+
+def cump_thresholds(data: ResponseData, *, chance: Any = 0.25, idle: float | None = None) -> pd.DataFrame:
+    """CUMP: flags up to the largest time at which accuracy among responses no slower is at or below chance.
+
+    `chance` is one number, or a Series by item.
+    """
+    if not isinstance(data, ResponseData):
+        raise TypeError("CUMP reads responses as well as times: give it ResponseData(responses, times).")
+    seconds, _, items = timed(data)
+    if isinstance(chance, pd.Series):
+        chances = list(
+            chance.iloc[ids.locate(items, ids.checked(chance.index, "item", "chance"), "item", "chance")]
+        )
+    else:
+        chances = [chance] * len(items)
+    for each in chances:
+        arguments.share("chance", each)
+    cut = np.array([_cump(*item) for item in zip(seconds.T, data.scored.T, chances, strict=True)])
+    _say_undefined("CUMP", items, cut, "cumulative accuracy never falls to chance, or never rises from it")
+    return _table(items, cut, _idle(seconds, idle))
+
+
+def mixture_thresholds(times: Any, *, idle: float | None = None) -> pd.DataFrame:
+    """The trough between two normal components of each item's log times."""
+    seconds, _, items = timed(times)
+    cut = troughs(seconds)
+    _say_undefined("mixture", items, cut, "the times show no separate fast mode")
+    return _table(items, cut, _idle(seconds, idle))
+
+
+METHODS: dict[str, Callable[[ResponseData], pd.DataFrame]] = {
+    "nt10": thresholds,
+    "mean": mean_thresholds,
+    "fixed": fixed_thresholds,
+    "cump": cump_thresholds,
+    "mixture": mixture_thresholds,
+}
+"""The methods by name, at their default settings."""
+
+
+def _cump(seconds: Floats, scored: Any, chance: float) -> float:
+    both = (scored != MISSING) & ~np.isnan(seconds)
+    # Equal times stand or fall together.
+    distinct, group, counts = np.unique(seconds[both], return_inverse=True, return_counts=True)
+    at_chance = np.cumsum(np.bincount(group, scored[both])) <= chance * np.cumsum(counts) + 1e-9
+    if not at_chance.any() or at_chance[-1]:
+        return np.nan
+    # Flagging is strict, so the threshold stands just above the last time at chance.
+    return distinct[at_chance][-1] + 1e-9
+
+
+def _median(seconds: Floats) -> Floats:
+    """A median of zero means a broken timer, and would make every real time idle."""
+    median = quantiles(seconds, 0.5)[0]
+    return np.where(median > 0, median, np.nan)
+
+
+def _multiple(idle: float) -> float:
+    arguments.finite("idle", idle)
+    if idle <= 1:
+        raise ValueError(f"idle is a multiple of the median time, so it must be above 1, not {idle}.")
+    return idle
+
+
+def _idle(seconds: Floats, idle: float | None) -> Floats | float:
+    return np.nan if idle is None else _multiple(idle) * _median(seconds)
+
+
+def _table(items: pd.Index, rapid: Floats | float, idle: Floats | float) -> pd.DataFrame:
+    # Where the two cross, a time under both is rapid; raising idle to rapid says the same.
+    return pd.DataFrame({"rapid": rapid, "idle": np.where(rapid > idle, rapid, idle)}, items, dtype=float)
+
+
+def _say_undefined(method: str, items: pd.Index, cut: Floats, reason: str) -> None:
+    if (undefined := np.isnan(cut)).any():
+        warnings.warn(
+            f"The {method} threshold is undefined for {undefined.sum():,} of {len(items):,} items "
+            f"({ids.listed(items[undefined])}): {reason}. It is left empty, and flags nothing there.",
+            stacklevel=3,
+        )
