@@ -2,5 +2,20 @@
 
 from engagecat.irt.curves import information, probability, test_information
 from engagecat.irt.estimators import Estimate, eap, map, ml, wle
+from engagecat.irt.fitting import CalibrationWarning, Fit, fit
+from engagecat.irt.model import Prior
 
-__all__ = ["Estimate", "eap", "information", "map", "ml", "probability", "test_information", "wle"]
+__all__ = [
+    "CalibrationWarning",
+    "Estimate",
+    "Fit",
+    "Prior",
+    "eap",
+    "fit",
+    "information",
+    "map",
+    "ml",
+    "probability",
+    "test_information",
+    "wle",
+]

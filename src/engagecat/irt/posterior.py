@@ -20,8 +20,8 @@ class Block(NamedTuple):
     right: NDArray[np.floating[Any]]
     answered: NDArray[np.floating[Any]] | None
     weights: NDArray[np.floating[Any]]
-    """Nodes x persons, each column summing to one."""
-    log_likelihood: float
+    """Nodes x persons, each column summing to one, or to the pattern's count."""
+    log_likelihood: Floats
 
 
 class Tables:
@@ -43,7 +43,7 @@ class Tables:
         """Blocks that stay in the processor's cache."""
         return threads.blocks(n, max(128, _BLOCK_CELLS // sum(self.wrong.shape)))
 
-    def posterior(self, scored: Ints, log_prior: Floats) -> Block:
+    def posterior(self, scored: Ints, log_prior: Floats, count: Floats | None = None) -> Block:
         """`log_prior` is nodes x 1, or nodes x persons."""
         dtype = self.nodes.dtype
         right, present = (scored == 1).astype(dtype), scored != MISSING
@@ -53,7 +53,7 @@ class Tables:
         else:
             # Without asymptotes, the slope-weighted score is sufficient.
             log = np.multiply.outer(self.nodes, right @ self.slopes)
-            shared = float((right @ self.offsets).sum(dtype=float))
+            shared = right @ self.offsets
         if answered is None:
             log += self.all_wrong + log_prior.astype(dtype)
         else:
@@ -63,8 +63,8 @@ class Tables:
         log -= peak
         weights = np.exp(np.maximum(log, _LEAST_LOG_WEIGHT, out=log), out=log)
         total = weights.sum(axis=0)
-        weights *= 1 / total
-        return Block(right, answered, weights, shared + float((peak + np.log(total)).sum(dtype=float)))
+        weights *= 1 / total if count is None else count.astype(dtype) / total
+        return Block(right, answered, weights, peak + np.log(total, dtype=float) + shared)
 
 
 def moments(scored: Ints, curves: Curves, nodes: Floats, mean: Floats, sd: Floats) -> Floats:

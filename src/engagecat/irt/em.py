@@ -1,0 +1,195 @@
+"""Bock and Aitkin's EM for marginal maximum likelihood, with parameter expansion and SQUAREM."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from engagecat import threads
+from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.irt import quadrature
+from engagecat.irt.acceleration import FixedPoint, squarem
+from engagecat.irt.model import GUESS, HIGHEST, INTERCEPT, LOWEST, SLOPE, Model
+from engagecat.irt.posterior import Tables, longest
+
+# Each stage picks its grid anew: (precision, tolerance, most iterations). Double precision then finishes.
+_ROUGH_STAGES = ((np.float32, 0.05, 10), (np.float32, 1e-5, 100))
+_STAGE_ITERATIONS = 200
+_TASKS = 8
+
+
+class Patterns:
+    """The distinct response patterns and their frequencies, sorted, so that row order changes nothing."""
+
+    def __init__(self, scored: Ints) -> None:
+        bits = np.ascontiguousarray(np.hstack([np.packbits(scored == code, 1) for code in (MISSING, 1)]))
+        _, first, count = np.unique(bits.view(f"V{bits.shape[1]}")[:, 0], True, False, True)
+        seen = (scored != MISSING).any(axis=1)[first]
+        self.scored, self.count = scored[first[seen]], count[seen].astype(float)
+        self.longest = longest(self.scored)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What the E-step expects at each node."""
+
+    nodes: Floats
+    people: Floats
+    answered: Floats
+    """Nodes x items."""
+    right: Floats
+    """Nodes x items. Without asymptotes, just its two sufficient sums: weighted by the nodes, and plain."""
+    has_asymptotes: bool
+    log_likelihood: float
+
+
+def log_weights(nodes: Floats) -> Floats:
+    return np.log(quadrature.normal_weights(nodes))[:, None]
+
+
+def grid(patterns: Patterns, model: Model, table: Floats) -> Floats:
+    return quadrature.grid(model.curves(table), n_items=patterns.longest)
+
+
+def expect(patterns: Patterns, model: Model, table: Floats, nodes: Floats, dtype: type = np.float64) -> Counts:
+    tables, log_prior = Tables(model.curves(table), nodes, dtype), log_weights(nodes)
+    full = tables.slopes is None or model.name == "3pl"
+    powers = np.stack([tables.nodes, np.ones_like(tables.nodes)])
+    blocks = tables.blocks(len(patterns.scored))
+
+    def add_up(task: slice) -> tuple[Floats, Floats, Floats, float]:
+        people, answered = np.zeros(len(nodes)), np.zeros(tables.wrong.shape)
+        right, log_likelihood = np.zeros((len(nodes) if full else 2, len(table))), 0.0
+        for rows in blocks[task]:
+            block = tables.posterior(patterns.scored[rows], log_prior, patterns.count[rows])
+            present = block.weights.sum(axis=1)
+            people += present
+            answered += present[:, None] if block.answered is None else block.weights @ block.answered
+            right += (block.weights if full else powers @ block.weights) @ block.right
+            log_likelihood += block.log_likelihood @ patterns.count[rows]
+        return people, answered, right, log_likelihood
+
+    parts = threads.each(add_up, threads.blocks(len(blocks), -(-len(blocks) // _TASKS)))
+    people, answered, right, log_likelihood = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+    return Counts(nodes, people, answered, right, full, float(log_likelihood))
+
+
+def chances(model: Model, table: Floats, nodes: Floats) -> tuple[Floats, Floats, Floats]:
+    """The chances of a wrong and a right answer, nodes x items, and the gradient of the second."""
+    odds = np.exp(np.clip(np.outer(nodes, table[:, SLOPE]) + table[:, INTERCEPT], -40, 40))
+    fall = 1 / (1 + odds)
+    span = (model.upper - table[:, GUESS]) * fall
+    change = span * odds * fall
+    gradient = np.stack([change * nodes[:, None], change, fall])
+    return 1 - model.upper + span, table[:, GUESS] + span * odds, gradient
+
+
+def _objective(model: Model, table: Floats, counts: Counts) -> tuple[Floats, Floats, Floats]:
+    """Each item's expected log posterior, with its gradient and 3 x 3 Fisher information."""
+    value, gradient, curvature = model.log_prior(table)
+    information = curvature[:, :, None] * np.eye(3)
+    if counts.has_asymptotes:
+        wrong, right, change = chances(model, table, counts.nodes)
+        value += (counts.right * np.log(right) + (counts.answered - counts.right) * np.log(wrong)).sum(axis=0)
+        scaled = change / (right * wrong)
+        gradient += np.einsum("pkj,kj->jp", scaled, counts.right - counts.answered * right)
+        information += np.einsum("pkj,qkj->jpq", scaled * counts.answered, change)
+        return value, gradient, information
+    powers = counts.nodes ** np.array([[2], [1], [0]])
+    odds = np.exp(np.minimum(powers[1:].T @ table[:, :GUESS].T, 300))
+    fall = 1 / (1 + odds)
+    expected = counts.answered * odds * fall
+    value += (counts.right.T * table[:, :GUESS]).sum(axis=1) + (counts.answered * np.log(fall)).sum(axis=0)
+    gradient[:, :GUESS] += (counts.right - powers[1:] @ expected).T
+    information[:, :GUESS, :GUESS] += (powers @ (expected * fall)).T[:, [[0, 1], [1, 2]]]
+    return value, gradient, information
+
+
+def _own_step(model: Model, table: Floats, gradient: Floats, information: Floats) -> Floats:
+    held = np.where(gradient < 0, table <= LOWEST, table >= HIGHEST)
+    free = model.own & ~held
+    step = _solve(information, gradient, free)
+    # An entry on its limit that the joint step would push outwards is held too.
+    if (blocked := free & np.where(step < 0, table <= LOWEST, table >= HIGHEST)).any():
+        step = _solve(information, gradient, free & ~blocked)
+    return step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / 2)
+
+
+def _solve(information: Floats, gradient: Floats, free: Floats) -> Floats:
+    system = information * (free[:, :, None] & free[:, None, :]) + 1e-8 * np.eye(3)
+    return np.linalg.solve(system, (gradient * free)[:, :, None])[:, :, 0]
+
+
+def _shared_step(model: Model, table: Floats, gradient: Floats, information: Floats) -> Floats:
+    system = np.einsum("sjp,jpq,tjq->st", model.shared, information, model.shared)
+    step = np.linalg.solve(system + 1e-8 * np.eye(len(system)), np.tensordot(model.shared, gradient))
+    return np.tensordot(step / max(1, np.abs(step).max()), model.shared, 1)
+
+
+def maximise(model: Model, table: Floats, counts: Counts) -> Floats:
+    """Fisher scoring, on each item's own entries and on the shared ones in turn, halving any step downhill."""
+    value, gradient, information = _objective(model, table, counts)
+    noise = 1e-9 * (1 + np.abs(value))
+    for _ in range(3):
+        before = table
+        for propose in (_own_step, _shared_step)[: 1 + bool(len(model.shared))]:
+            step = propose(model, table, gradient, information)
+            for _ in range(8):
+                trial = model.bounded(table + step)
+                reached = _objective(model, trial, counts)
+                gain = reached[0] - value + noise
+                worse = gain < 0 if propose is _own_step else np.full(len(gain), gain.sum() < 0)
+                if not worse.any():
+                    break
+                step[worse] /= 4
+            table, (value, gradient, information) = trial, reached
+        if np.abs(table - before).max() < 0.01:
+            break
+    return table
+
+
+def standardise(model: Model, table: Floats, counts: Counts) -> Floats:
+    """Parameter expansion: let ability's mean and SD move as well, then fold them back into the items.
+
+    Plain EM creeps along exactly these two directions, the more slowly the longer the test.
+    """
+    slope = table[:, SLOPE]
+    n, first, second = counts.nodes ** np.arange(3)[:, None] @ counts.people
+    # Folding back changes the items' prior density, so the prior has a say in both.
+    pull = slope @ model.log_prior(table)[1]
+    stiffness = n + slope**2 @ model.precision
+    mean = (first + pull[INTERCEPT]) / stiffness[INTERCEPT]
+    excess = second - 2 * mean * first + n * mean**2 - n
+    sd = np.sqrt(max(0.1, 1 + (excess + pull[SLOPE]) / stiffness[SLOPE]))
+    return model.bounded(np.column_stack([slope * sd, table[:, INTERCEPT] + slope * mean, table[:, GUESS]]))
+
+
+def _step(patterns: Patterns, model: Model, nodes: Floats, dtype: type, table: Floats) -> tuple[Floats, float]:
+    counts = expect(patterns, model, table, nodes, dtype)
+    objective = counts.log_likelihood + model.log_prior(table)[0].sum()
+    return standardise(model, maximise(model, table, counts), counts), objective
+
+
+def solve(
+    patterns: Patterns, model: Model, table: Floats, tolerance: float, max_iterations: int
+) -> tuple[FixedPoint, Floats]:
+    """The estimates, and the grid that they need."""
+    stages, used, converged, nodes = iter(_ROUGH_STAGES), 0, False, grid(patterns, model, table)
+    while used < max_iterations and not converged:
+        dtype, rough, most = next(stages, (np.float64, 0.0, _STAGE_ITERATIONS))
+        end = squarem(
+            partial(_step, patterns, model, nodes, dtype),
+            table,
+            tolerance=max(rough, tolerance),
+            max_iterations=min(most, max_iterations - used),
+            project=model.bounded,
+            slack=1.0,
+        )
+        table, used, converged = end.values, used + end.iterations, end.converged and not rough
+        if model.is_mirrored(table):
+            table, converged = table * [-1, 1, 1], False
+        if len(finer := grid(patterns, model, table)) > len(nodes):
+            nodes, converged = finer, False
+    return FixedPoint(table, used, converged), nodes
