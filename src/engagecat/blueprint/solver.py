@@ -1,0 +1,98 @@
+"""The 0/1 program behind blueprints, shadow tests and forms, solved with `scipy.optimize.milp`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from engagecat.arrays import Floats, Ints
+from engagecat.blueprint.constraints import BlueprintError, Constraints
+
+# A limit on nodes, unlike one on time, gives the same answer on every machine.
+MAX_NODES = 50_000
+_INFEASIBLE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Choose items from `pool`, no two of them enemies, whose sums lie between `low` and `high`."""
+
+    constraints: Constraints
+    pool: Ints
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def whole(cls, constraints: Constraints) -> Problem:
+        """A test with nothing chosen yet."""
+        return cls(constraints, np.flatnonzero(constraints.allowed), constraints.low, constraints.high)
+
+    @cached_property
+    def linear(self) -> tuple[Floats, Floats, Floats]:
+        """Rows x pool, with each row's bounds: the constraints' rows in their units, then the enemy sets."""
+        unit = self.constraints.unit
+        matrix, low, high = (self.constraints.weights[self.pool] / unit).T, self.low / unit, self.high / unit
+        if self.constraints.has_enemy[self.pool].sum() < 2:
+            return matrix, low, high
+        sets = self.constraints.enemy_sets[self.pool]
+        live = sets[:, np.bincount(sets.indices, minlength=sets.shape[1]) > 1].toarray().T
+        return (
+            np.vstack([matrix, live]),
+            np.append(low, np.zeros(len(live))),
+            np.append(high, np.ones(len(live))),
+        )
+
+    def best(self, gain: Floats | None = None) -> Ints | None:
+        """The choice with the largest sum of `gain` (one an item of the bank), or None if there is none."""
+        if not len(self.pool):
+            return (
+                self.pool if self.constraints.within(0 * self.constraints.unit, self.low, self.high) else None
+            )
+        cost = np.zeros(len(self.pool)) if gain is None else -gain[self.pool]
+        chosen = minimise(cost, *self.linear)
+        return None if chosen is None else self.pool[chosen > 0.5]
+
+    def loosened(self) -> tuple[Problem, Ints]:
+        """The nearest problem that has an answer, and one answer.
+
+        Upper bounds on counts and enemy sets always hold. Lower bounds on counts give way as little as they
+        can, then the length, then the totals.
+        """
+        constraints, (matrix, low, high) = self.constraints, self.linear
+        counts, size = constraints.counts, constraints.n_items + 1
+        reach = size + np.abs(np.nan_to_num([low, high], posinf=0, neginf=0)).max(axis=0)[: len(counts)]
+        item = 1 + reach[~counts].sum()
+        price = np.where(counts, item * size, 1.0)
+        price[0] = item
+        give = np.eye(len(matrix), len(counts))
+        cost = np.concatenate([np.zeros(len(self.pool)), price, price[~counts]])
+        solution = minimise(cost, np.hstack([matrix, give, -give[:, ~counts]]), low, high, len(self.pool))
+        assert solution is not None, "choosing nothing breaks no upper bound"
+        chosen = self.pool[solution[: len(self.pool)] > 0.5]
+        sums = constraints.weights[chosen].sum(axis=0)
+        wider = np.maximum(self.high, sums)
+        wider[0] = sums[0]
+        return replace(self, low=np.minimum(self.low, sums), high=wider), chosen
+
+
+def minimise(
+    cost: Floats, matrix: Floats, low: Floats, high: Floats, n_binary: int | None = None
+) -> Floats | None:
+    """The cheapest x with `low <= matrix @ x <= high`. The first `n_binary` are 0 or 1, the rest 0 or more."""
+    from scipy.optimize import milp
+
+    binary = np.arange(len(cost)) < (len(cost) if n_binary is None else n_binary)
+    options: dict[str, Any] = {"mip_rel_gap": 0, "node_limit": MAX_NODES}
+    bounds = (0, np.where(binary, 1, np.inf))
+    result = milp(cost, integrality=binary, bounds=bounds, constraints=(matrix, low, high), options=options)
+    if result.status == _INFEASIBLE:
+        return None
+    if not result.success:
+        raise BlueprintError(
+            f"The solver did not settle this blueprint within {MAX_NODES:,} nodes. "
+            f"Narrow bounds on a total are the usual cause: widen them. It said: {result.message}"
+        )
+    return result.x

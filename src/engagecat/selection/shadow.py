@@ -1,0 +1,101 @@
+"""Shadow tests (van der Linden & Reese, 1998): offer the items of the best full test that is still possible."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from engagecat.arrays import Bools, Floats, Ints
+from engagecat.blueprint import Constraints
+from engagecat.blueprint.optimum import best_choices
+from engagecat.blueprint.solver import Problem
+from engagecat.engagement.timing import SpeedPosterior
+from engagecat.selection.guide import Guide, Scores
+
+
+class ShadowPlan:
+    """Any constraints, totals among them, under any rule."""
+
+    def __init__(self, constraints: Constraints) -> None:
+        self.constraints = constraints
+
+    def start(self, n: int) -> ShadowGuide:
+        return ShadowGuide(self.constraints, n)
+
+
+class ShadowGuide(Guide):
+    def __init__(self, constraints: Constraints, n: int) -> None:
+        super().__init__(constraints, n)
+        self._clock = np.array(
+            [(rule.kind, rule.attribute) == ("total", "seconds") for rule in constraints.rows]
+        )
+        self._speed = SpeedPosterior(*constraints.time_model, n) if constraints.time_model else None
+        # Unlike a count, a time that is out of reach can come back within it, so this is judged at every step.
+        self._out_of_reach = np.zeros(n, dtype=bool)
+
+    def eligible(self, available: Bools, preferred: Bools | None, scores: Scores) -> Bools:
+        constraints, pool, (need, room) = self._constraints, available & self._unspent, self._remaining()
+        need[:, 0] = room[:, 0] = np.minimum(room[:, 0], available.sum(axis=1))
+        scale = np.where(self._clock, self._slowness()[:, None], 1)
+        need, room, gain = need / scale, room / scale, _gain(scores(), pool, preferred, constraints.n_items)
+        shadow, found = best_choices(constraints, gain, pool, need, room)
+        lost = np.flatnonzero(~found)
+        for row in lost:
+            problem, _ = Problem(constraints, np.flatnonzero(pool[row]), need[row], room[row]).loosened()
+            self._low[row] -= np.where(constraints.counts, need[row], 0) - np.where(
+                constraints.counts, problem.low, 0
+            )
+            self._high[row, 0] -= room[row, 0] - problem.high[0]
+            need[row], room[row] = problem.low, problem.high
+        if len(lost):
+            shadow[lost] = best_choices(constraints, gain[lost], pool[lost], need[lost], room[lost])[0]
+        self._out_of_reach = ~found
+        return self._favoured(shadow, preferred, self._paces())
+
+    def record(self, items: Ints, seconds: Floats, counted: Bools | None = None) -> None:
+        super().record(items, seconds, counted)
+        if self._speed:
+            self._speed.update(items, seconds)
+
+    def keep(self, rows: Ints | Bools) -> None:
+        super().keep(rows)
+        self._out_of_reach = self._out_of_reach[rows]
+        if self._speed:
+            self._speed.keep(rows)
+
+    @property
+    def relaxed(self) -> Bools:
+        constraints = self._constraints
+        finished = self._sums[:, 0] >= self._high[:, 0]
+        missed = np.where(
+            finished, ~constraints.within(self._sums, self._low, self._high), self._out_of_reach
+        )
+        return self._broken | missed | (self._low < constraints.low).any(axis=1)
+
+    def _slowness(self) -> Floats:
+        """How many times the population's expected time each person is expected to take."""
+        if self._speed is None:
+            return np.ones(len(self._sums))
+        return self._speed.expected_seconds()[:, 0] / self._constraints.weights[0, self._clock]
+
+    def _added(self, items: Ints, seconds: Floats) -> Floats:
+        added = self._constraints.weights[items]
+        if self._clock.any():
+            expected = added[:, self._clock.argmax()] * self._slowness()
+            added[:, self._clock.argmax()] = np.where(np.isnan(seconds), expected, seconds)
+        return added
+
+    def _spent_anyway(self) -> Bools:
+        return self._clock
+
+
+def _gain(scores: Floats, pool: Bools, preferred: Bools | None, n_items: int) -> Floats:
+    """Scores on 0 to 1, which moves no optimum at a fixed length.
+
+    No gain in score makes up for an item scored -inf, and nothing makes up for one that is not preferred.
+    """
+    scores, rated = np.asarray(scores, dtype=float), pool & np.isfinite(scores)
+    least = scores.min(axis=1, where=rated, initial=np.inf, keepdims=True)
+    above = np.subtract(scores, least, where=rated, out=np.zeros(pool.shape))
+    most = above.max(axis=1, keepdims=True)
+    gain = np.where(rated, above / np.where(most > 0, most, 1), -(n_items + 1.0))
+    return gain if preferred is None else gain - ~preferred * (n_items + 2.0) ** 2
