@@ -91,7 +91,7 @@ class TimeDistribution(Distribution):
     ) -> None:
         self.model = model or family
         self._means, self._sds, self._weights = (np.array(x, float, ndmin=1) for x in (mean, sd, weights))
-        self._family, self._parameters = matched(family, self._means, self._sds)
+        self._family, self._parameters = _matched(family, self._means, self._sds)
 
     def support(self) -> tuple[float, float]:
         return float(self.ppf(0)), np.inf
@@ -127,7 +127,14 @@ class TimeDistribution(Distribution):
             return method(np.asarray(x, dtype=float)[..., None], **self._parameters)
 
 
-def matched(family: str, mean: Floats, sd: Floats) -> tuple[Any, dict[str, Floats]]:
+def family_cdf(family: str, x: Floats, mean: ArrayLike, sd: ArrayLike) -> Floats:
+    """The CDF at `x` of the family's members with these means and SDs, which broadcast against it."""
+    members, parameters = _matched(family, np.asarray(mean, float), np.asarray(sd, float))
+    with np.errstate(over="ignore"):
+        return members.cdf(x, **parameters)
+
+
+def _matched(family: str, mean: Floats, sd: Floats) -> tuple[Any, dict[str, Floats]]:
     """A SciPy family, and the parameters that give it these means and SDs."""
     from scipy import special, stats
 

@@ -48,6 +48,10 @@ class Total:
     def __getitem__(self, items: Ints) -> Total:
         return Total(self.mean[items], self.unique[items], self.loadings[items])
 
+    def first_factor(self) -> Total:
+        """The same item means and variances, with only the first factor shared."""
+        return Total(self.mean, self.unique + (self.loadings[:, 1:] ** 2).sum(axis=1), self.loadings[:, :1])
+
     @property
     def terms(self) -> Floats:
         """Items x terms (mean, unique, then the loadings). A form's terms are the sum of its items' rows."""
@@ -58,6 +62,11 @@ class Total:
         """The mean and SD that go with summed `terms`, which lie along the last axis."""
         shared = np.einsum("...k,...k->...", sums[..., 2:], sums[..., 2:])
         return sums[..., 0], np.sqrt(np.maximum(sums[..., 1] + shared, 0))
+
+    def overall(self) -> tuple[float, float]:
+        """The mean and SD of the total over all of these items."""
+        mean, sd = self.from_terms(self.terms.sum(axis=0))
+        return float(mean), float(sd)
 
     def of(self, forms: Ints) -> tuple[Floats, Floats]:
         """The mean and SD of forms whose item positions lie along the last axis."""
