@@ -47,7 +47,7 @@ def _binned(logs: Floats) -> Floats:
 
 
 def _components(points: Floats, held: Floats) -> Floats:
-    """Share, mean and SD, each components x items x 1, from the count that each component holds in each bin."""
+    """Share, mean and SD, each components x items x 1, from each component's count in each bin."""
     size = held.sum(axis=-1, keepdims=True) + 1e-12
     mean = (held * points).sum(axis=-1, keepdims=True) / size
     variance = (held * (points - mean) ** 2).sum(axis=-1, keepdims=True) / size

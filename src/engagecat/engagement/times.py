@@ -24,7 +24,7 @@ def timed(times: Any) -> tuple[Floats, pd.Index, pd.Index]:
 
 
 def quantiles(values: Floats, *shares: float) -> Floats:
-    """Quantiles of each column, a row a share, leaving out NaN. Several times faster than `np.nanquantile`."""
+    """Quantiles of each column, a row a share, leaving out NaN. Much faster than `np.nanquantile`."""
 
     def of(columns: slice) -> Floats:
         ordered = values[:, columns].T.copy()

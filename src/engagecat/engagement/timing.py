@@ -46,7 +46,7 @@ class TimeModel:
 
     def _title(self) -> str:
         ending = "" if self.converged else ", NOT converged"
-        return f"Lognormal time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
+        return f"Time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
 
     def __repr__(self) -> str:
         return f"{self._title()}\n{self.to_frame().to_string(max_rows=10)}"
@@ -75,7 +75,7 @@ def fit_times(times: Any, thresholds: pd.DataFrame | ItemBank | None = None) -> 
     if untimed.any():
         beta[untimed], sigma[untimed] = np.median(beta[~untimed]), np.median(sigma[~untimed])
         warnings.warn(
-            f"Item {ids.listed(items[untimed])} has no usable times, so it gets the median item's time model.",
+            f"Item {ids.listed(items[untimed])} has no usable times, so its time model is the median item's.",
             stacklevel=2,
         )
     if not end.converged:
@@ -100,7 +100,7 @@ def _split(values: Floats) -> tuple[Floats, Floats, float]:
 
 
 class _LogTimes:
-    """Usable log times about each item's median, zero elsewhere, so that EM is a few matrix-vector products."""
+    """Usable log times about each item's median, zero elsewhere: EM is a few matrix-vector products."""
 
     def __init__(self, seconds: Floats, rapid: Floats) -> None:
         usable = seconds >= np.fmax(rapid, np.finfo(float).tiny)
@@ -129,7 +129,7 @@ class _LogTimes:
         return evidence * variance, variance, float(persons - items) / 2
 
     def step(self, values: Floats) -> tuple[Floats, float]:
-        """One EM step. Each variance gets one extra observation of typical size, which keeps it above zero."""
+        """One EM step. Each variance gets one extra observation of typical size, to keep it above zero."""
         beta, sigma, speed_sd = _split(values)
         speed, variance, log_likelihood = self.posterior(beta, sigma, speed_sd)
         objective = log_likelihood - (np.log(sigma) + self.spread**2 / (2 * sigma**2)).sum()

@@ -12,7 +12,9 @@ from engagecat import arguments, ids, threads
 from engagecat.arrays import MISSING, Floats, Seed, frozen
 from engagecat.bank import ItemBank
 from engagecat.data import ResponseData
+from engagecat.data.cells import check_size
 from engagecat.luck import Luck, seed_from
+from engagecat.simulate import behaviours
 from engagecat.simulate.behaviours import BEHAVIOURS, Behaviour, describe
 from engagecat.simulate.sitting import TIMES, Responding, Sitting
 
@@ -101,6 +103,7 @@ class Population:
         People who react meet the items in a random order of their own.
         """
         shape = len(self), len(self.bank)
+        check_size(*shape)
         n_items = shape[1] if n_items is None else n_items
         arguments.count("n_items", n_items)
         if n_items > shape[1]:
@@ -178,6 +181,8 @@ def _responding(bank: ItemBank, behaviour: str | Behaviour, times: str, whole_se
         raise ValueError(
             f"behaviour must be a function or one of {ids.listed(BEHAVIOURS)}, not {behaviour!r}."
         )
+    if (made := describe(chosen)) in BEHAVIOURS and chosen is getattr(behaviours, made):
+        raise ValueError(f"{made} makes a behaviour, so call it: behaviour={made}().")
     arguments.choice("times", times, TIMES)
     responding = Responding(bank, chosen, times, whole_seconds)
     if responding.reacts and not bank.is_joint:
