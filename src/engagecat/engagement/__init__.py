@@ -1,5 +1,6 @@
 """Engagement from response times: thresholds, latent engagement, the time model and the joint model."""
 
+from engagecat.engagement.latent import fit_le, le_scores
 from engagecat.engagement.scoring import engaged, ranks, rte, rtf
 from engagecat.engagement.thresholding import (
     cump_thresholds,
@@ -14,8 +15,10 @@ __all__ = [
     "TimeModel",
     "cump_thresholds",
     "engaged",
+    "fit_le",
     "fit_times",
     "fixed_thresholds",
+    "le_scores",
     "mean_thresholds",
     "mixture_thresholds",
     "ranks",

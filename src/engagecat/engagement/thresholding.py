@@ -17,6 +17,7 @@ from engagecat.arrays import MISSING, Floats
 from engagecat.data import ResponseData
 from engagecat.engagement.mixture import troughs
 from engagecat.engagement.times import quantiles, timed
+from engagecat.irt.fitting import CalibrationWarning
 
 _UNTIMED = "there are no times, or most are zero"
 
@@ -131,5 +132,6 @@ def _say_undefined(method: str, items: pd.Index, cut: Floats, reason: str) -> No
         warnings.warn(
             f"The {method} threshold is undefined for {undefined.sum():,} of {len(items):,} items "
             f"({ids.listed(items[undefined])}): {reason}. It is left empty, and flags nothing there.",
+            CalibrationWarning,
             stacklevel=3,
         )

@@ -15,6 +15,7 @@ from engagecat.bank import ItemBank
 from engagecat.engagement.scoring import limits
 from engagecat.engagement.times import quantiles, timed
 from engagecat.irt.acceleration import squarem
+from engagecat.irt.fitting import CalibrationWarning
 
 # A log time this many robust SDs from its item's median is a timer's fault or a break, not an answer.
 _FENCE = 6.0
@@ -76,10 +77,15 @@ def fit_times(times: Any, thresholds: pd.DataFrame | ItemBank | None = None) -> 
         beta[untimed], sigma[untimed] = np.median(beta[~untimed]), np.median(sigma[~untimed])
         warnings.warn(
             f"Item {ids.listed(items[untimed])} has no usable times, so its time model is the median item's.",
+            CalibrationWarning,
             stacklevel=2,
         )
     if not end.converged:
-        warnings.warn(f"The time model did not converge in {end.iterations:,} iterations.", stacklevel=2)
+        warnings.warn(
+            f"The time model did not converge in {end.iterations:,} iterations.",
+            CalibrationWarning,
+            stacklevel=2,
+        )
     return TimeModel(
         items=items,
         beta=frozen(beta),
