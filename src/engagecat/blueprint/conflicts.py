@@ -1,5 +1,7 @@
 """Why no test can meet a blueprint."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from engagecat.blueprint.constraints import BlueprintError, Constraints, Rule
@@ -14,34 +16,38 @@ def require_possible(constraints: Constraints) -> None:
         raise BlueprintError(
             f"The test needs {constraints.n_items} items, but the bank has {len(constraints.items)}."
         )
-    if _possible(constraints):
+
+    def possible(rules: list[Rule]) -> bool:
+        return not rules or Problem.whole(constraints.only(rules)).best() is not None
+
+    if possible(list(constraints.rules)):
         return
-    guilty = _conflict(constraints, [], list(constraints.rules))
+    guilty = fewest_in_conflict(possible, list(constraints.rules))
     if len(guilty) == 1:
         raise BlueprintError(_alone(guilty[0], constraints))
-    named = [str(rule) for rule in constraints.rules if rule in guilty]
-    more = f"; and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
     raise BlueprintError(
-        f"No test of {constraints.n_items} items can meet these together: {'; '.join(named[:_MOST_NAMED])}{more}."
+        f"No test of {constraints.n_items} items can meet these together: {described(guilty)}."
     )
 
 
-def _possible(constraints: Constraints) -> bool:
-    return not constraints.rules or Problem.whole(constraints).best() is not None
-
-
-def _conflict(constraints: Constraints, kept: list[Rule], suspects: list[Rule]) -> list[Rule]:
-    """The fewest suspects that conflict with `kept`, found by halving (Junker's QuickXplain)."""
+def fewest_in_conflict(possible: Callable[[list[Rule]], bool], suspects: list[Rule]) -> list[Rule]:
+    """Suspects that conflict, and would not without any one of them, found by halving (Junker's QuickXplain)."""
     if len(suspects) == 1:
         return suspects
 
-    def needed(settled: list[Rule], others: list[Rule]) -> list[Rule]:
-        possible = _possible(constraints.only(kept + settled))
-        return _conflict(constraints, kept + settled, others) if possible else []
+    def needed(kept: list[Rule], others: list[Rule]) -> list[Rule]:
+        if not possible(kept):
+            return []
+        return fewest_in_conflict(lambda rules: possible(kept + rules), others)
 
     first, second = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
     late = needed(first, second)
-    return (needed(late, first) if late else _conflict(constraints, kept, first)) + late
+    return (needed(late, first) if late else fewest_in_conflict(possible, first)) + late
+
+
+def described(rules: list[Rule]) -> str:
+    more = [f"and {len(rules) - _MOST_NAMED} more"] * (len(rules) > _MOST_NAMED)
+    return "; ".join([*map(str, rules[:_MOST_NAMED]), *more])
 
 
 def _alone(rule: Rule, constraints: Constraints) -> str:

@@ -112,10 +112,11 @@ class Constraints:
     @cached_property
     def allowed(self) -> Bools:
         """The items that are not excluded."""
-        allowed = np.ones(len(self.items), dtype=bool)
-        for rule in self.of_kind("exclude"):
-            allowed[rule.members] = False
-        return frozen(allowed)
+        return frozen(~self._named_by("exclude"))
+
+    @cached_property
+    def included(self) -> Bools:
+        return frozen(self._named_by("include"))
 
     @cached_property
     def enemy_sets(self) -> Any:
@@ -150,6 +151,12 @@ class Constraints:
         if not self.has_enemy.any():
             return np.zeros(chosen.shape[:-1], dtype=bool)
         return (self.enemy_sets.T @ chosen.T > 1).any(axis=0)
+
+    def _named_by(self, kind: str) -> Bools:
+        named = np.zeros(len(self.items), dtype=bool)
+        for rule in self.of_kind(kind):
+            named[rule.members] = True
+        return named
 
     def __repr__(self) -> str:
         heading = f"Constraints on {self.n_items} of {len(self.items):,} items"

@@ -79,20 +79,33 @@ class Problem:
 
 
 def minimise(
-    cost: Floats, matrix: Floats, low: Floats, high: Floats, n_binary: int | None = None
+    cost: Floats,
+    matrix: Any,
+    low: Floats,
+    high: Floats,
+    n_items: int | None = None,
+    nodes: int = MAX_NODES,
+    whole: bool = True,
 ) -> Floats | None:
-    """The cheapest x with `low <= matrix @ x <= high`. The first `n_binary` are 0 or 1, the rest 0 or more."""
+    """The cheapest x of zero or more with `low <= matrix @ x <= high`, or None if there is none.
+
+    The first `n_items` (by default all) are 0 or 1, or anything between unless `whole`.
+    """
     from scipy.optimize import milp
 
-    binary = np.arange(len(cost)) < (len(cost) if n_binary is None else n_binary)
-    options: dict[str, Any] = {"mip_rel_gap": 0, "node_limit": MAX_NODES}
-    bounds = (0, np.where(binary, 1, np.inf))
-    result = milp(cost, integrality=binary, bounds=bounds, constraints=(matrix, low, high), options=options)
+    items = np.arange(len(cost)) < (len(cost) if n_items is None else n_items)
+    result = milp(
+        cost,
+        integrality=items & whole,
+        bounds=(0, np.where(items, 1, np.inf)),
+        constraints=(matrix, low, high),
+        options={"mip_rel_gap": 0, "node_limit": nodes},
+    )
     if result.status == _INFEASIBLE:
         return None
     if not result.success:
         raise BlueprintError(
-            f"The solver did not settle this blueprint within {MAX_NODES:,} nodes. "
-            f"Narrow bounds on a total are the usual cause: widen them. It said: {result.message}"
+            f"The solver did not settle this blueprint within {nodes:,} nodes. Loosen any narrow bound on a "
+            f"total, or on the overlap of forms. It said: {result.message}"
         )
     return result.x

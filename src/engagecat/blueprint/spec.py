@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from engagecat import ids
+from engagecat import arguments, ids
 from engagecat.arrays import Floats, Ints
 from engagecat.bank import ItemBank
 from engagecat.blueprint.conflicts import require_possible
@@ -57,8 +57,7 @@ class Blueprint:
 
     def compile(self, bank: ItemBank | pd.DataFrame, n_items: int) -> Constraints:
         """The rules for tests of `n_items` from a bank, or a table indexed by item id, if any test meets them."""
-        if not _is_count(n_items) or n_items < 1:
-            raise BlueprintError(f"n_items must be a whole number, 1 or more, not {n_items!r}.")
+        arguments.count("n_items", n_items)
         frame, length = bank.to_frame() if isinstance(bank, ItemBank) else bank, int(n_items)
         items, totals = ids.checked(frame.index, "item", "the bank"), self.totals or {}
         time_model = _time_model(frame) if "seconds" in totals and "seconds" not in frame else None

@@ -1,0 +1,83 @@
+"""Several forms at once, of which no two share more than a set number of items."""
+
+from itertools import combinations
+
+import numpy as np
+
+from engagecat.arrays import Ints
+from engagecat.blueprint.conflicts import described, fewest_in_conflict
+from engagecat.blueprint.constraints import BlueprintError, Constraints, Rule
+from engagecat.blueprint.solver import Problem, minimise
+
+_MOST_PAIRINGS = 100_000
+_MOST_NODES = 500
+
+
+def apart_from(constraints: Constraints, forms: list[Ints], max_overlap: int) -> Constraints:
+    """The constraints on one more form beside these. Included items are in every form, and do not count."""
+    own = [form[~constraints.included[form]] for form in forms]
+    limits = [Rule("content", "overlap", members, 0, max_overlap) for members in own]
+    return constraints.only([*constraints.rules, *limits])
+
+
+def together(constraints: Constraints, n_forms: int, max_overlap: int) -> list[Ints]:
+    """Any such forms, or an error that names the rules in the way."""
+    forms = _solved(constraints, n_forms, max_overlap)
+    if forms is not None:
+        return forms
+    # Leaving out an include rule makes its item count as overlap, so those rules always stay.
+    kept = constraints.of_kind("include")
+
+    def possible(rules: list[Rule]) -> bool:
+        return _solved(constraints.only(kept + rules), n_forms, max_overlap) is not None
+
+    wanted = f"{n_forms} forms of {constraints.n_items} items that share at most {max_overlap}"
+    if not possible([]):
+        raise BlueprintError(f"The bank's {len(constraints.items)} items are too few for {wanted}.")
+    guilty = fewest_in_conflict(possible, [rule for rule in constraints.rules if rule.kind != "include"])
+    raise BlueprintError(f"There are no {wanted} and meet these: {described(guilty)}.")
+
+
+def _solved(constraints: Constraints, n_forms: int, max_overlap: int) -> list[Ints] | None:
+    from scipy import sparse
+
+    problem = Problem.whole(constraints)
+    own, size = ~constraints.included[problem.pool], len(problem.pool)
+    if not _enough(constraints, n_forms, max_overlap):
+        return None
+    matrix, low, high = problem.linear
+    each_form, items = sparse.eye_array(n_forms), sparse.eye_array(size).tocsr()[own]
+    rules = sparse.kron(each_form, matrix)
+    if max_overlap == 0:
+        blocks, limits = [[rules], [sparse.kron(np.ones((1, n_forms)), items)]], np.ones(own.sum())
+    else:
+        # One more variable for each pair of forms and item is 1 where both forms hold the item.
+        pairs = np.eye(n_forms)[list(combinations(range(n_forms), 2)), :].sum(axis=1)
+        shared = len(pairs) * int(own.sum())
+        if shared > _MOST_PAIRINGS:
+            raise BlueprintError(
+                f"Built one by one, {n_forms} forms run out of items, and they are too many to solve together. "
+                "Ask for fewer forms or allow more overlap."
+            )
+        blocks = [
+            [rules, None],
+            [sparse.kron(pairs, items), -sparse.eye_array(shared)],
+            [None, sparse.kron(sparse.eye_array(len(pairs)), np.ones((1, own.sum())))],
+        ]
+        limits = np.append(np.ones(shared), np.full(len(pairs), max_overlap))
+    joint = sparse.block_array(blocks, format="csc")
+    low, high = np.append(np.tile(low, n_forms), limits - np.inf), np.append(np.tile(high, n_forms), limits)
+    solution = minimise(np.zeros(joint.shape[1]), joint, low, high, n_forms * size, _MOST_NODES)
+    if solution is None:
+        return None
+    return [problem.pool[form > 0.5] for form in solution[: n_forms * size].reshape(n_forms, size)]
+
+
+def _enough(constraints: Constraints, n_forms: int, max_overlap: int) -> bool:
+    """Whether each count could be met if its items were spread evenly, which is what overlaps least."""
+    members, included = constraints.weights[:, constraints.counts], constraints.included
+    stock = members[constraints.allowed & ~included].sum(axis=0)
+    uses = n_forms * np.maximum(constraints.low[constraints.counts] - members[included].sum(axis=0), 0)
+    each, extra = np.divmod(uses, np.maximum(stock, 1))
+    overlap = stock * each * (each - 1) / 2 + extra * each
+    return bool((overlap <= max_overlap * n_forms * (n_forms - 1) / 2).all())

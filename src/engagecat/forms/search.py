@@ -1,0 +1,166 @@
+"""The search for forms that meet goals: a linear program finds the neighbourhood, and swaps finish the job.
+
+An SD is not linear in the items, so the solver alone cannot aim at it. Swaps are judged on the exact values,
+and only ever lead from forms that meet the constraints to others that do.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from engagecat.arrays import Bools, Floats, Ints
+from engagecat.blueprint import Constraints
+from engagecat.blueprint.constraints import TOLERANCE
+from engagecat.blueprint.parallel import apart_from, together
+from engagecat.blueprint.solver import Problem, minimise
+from engagecat.forms.goals import Goal
+
+_TANGENTS = 4
+_PATIENCE = 120
+_MOST_ROUNDS = 1_000
+
+
+def search(
+    constraints: Constraints, goals: list[Goal], n_forms: int, max_overlap: int, tolerance: float
+) -> list[Ints]:
+    """The best forms found, as item positions."""
+    forms: list[Ints] = []
+    while len(forms) < n_forms:
+        form = _rounded(apart_from(constraints, forms, max_overlap), goals)
+        forms = together(constraints, n_forms, max_overlap) if form is None else [*forms, form]
+    return _Swaps(constraints, goals, np.array(forms), max_overlap).run(tolerance)
+
+
+def _rounded(constraints: Constraints, goals: list[Goal]) -> Ints | None:
+    """The form nearest to the mix of fractions of items that misses the targets least."""
+    problem = Problem.whole(constraints)
+    pool, (matrix, low, high) = problem.pool, problem.linear
+    mix = constraints.allowed * constraints.n_items / len(pool)
+    aimed = [goal for goal in goals if goal.target is not None]
+    targets, misses = np.array([goal.target for goal in aimed], dtype=float), np.eye(len(aimed))
+    cost = np.append(np.zeros(len(pool)), np.ones(2 * len(aimed)))
+    for _ in range(_TANGENTS if any(goal.is_sd for goal in aimed) else min(len(aimed), 1)):
+        values, slopes = map(np.array, zip(*(goal.tangent(mix) for goal in aimed), strict=True))
+        level = 1 + (slopes @ mix - values) / targets
+        rows = np.block(
+            [
+                [matrix, np.zeros((len(matrix), 2 * len(aimed)))],
+                [slopes[:, pool] / targets[:, None], misses, -misses],
+            ]
+        )
+        solution = minimise(cost, rows, np.append(low, level), np.append(high, level), len(pool), whole=False)
+        if solution is None:
+            return None
+        mix[pool] = solution[: len(pool)]
+    return problem.best(mix)
+
+
+@dataclass
+class _Swaps:
+    """Tabu search on the sum of squared relative misses. `forms` is forms x item positions."""
+
+    constraints: Constraints
+    goals: list[Goal]
+    forms: Ints
+    max_overlap: int
+    _round: int = 0
+    _values: Floats = field(init=False)
+    _weights: Floats = field(init=False)
+    _resting: Ints = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._values = np.array([[goal.of(form) for goal in self.goals] for form in self.forms])
+        self._weights = np.ones(len(self.goals))
+        # The round until which an item may neither enter nor leave a form, so that no swap is undone at once.
+        self._resting = np.zeros((len(self.forms), len(self.constraints.items)), dtype=int)
+
+    def run(self, tolerance: float) -> list[Ints]:
+        best, least, improved = self.forms.copy(), (True, np.inf), 0
+        while self._round < min(improved + _PATIENCE, _MOST_ROUNDS):
+            misses = np.abs(self._values / self._aims() - 1)
+            standing = (bool(misses.max() > tolerance), float((misses**2).sum()))
+            if standing < least:
+                improved = self._round if standing < (least[0], 0.99 * least[1]) else improved
+                best, least = self.forms.copy(), standing
+            if misses.max() <= tolerance / 10:
+                break
+            # When stuck, lean on the goals that are missed, in case the others have room to give.
+            stuck = self._round - improved > _PATIENCE // 4
+            self._weights = (
+                self._weights * 1.05 ** (misses.max(axis=0) > tolerance) if stuck else self._weights
+            )
+            self._round += 1
+            for form in range(len(self.forms)):
+                self._move(form)
+        return list(best)
+
+    def _aims(self) -> Floats:
+        agreed = np.maximum(self._values.mean(axis=0), 1e-12)
+        return np.array([goal.target or mean for goal, mean in zip(self.goals, agreed, strict=True)])
+
+    def _move(self, form: int) -> None:
+        """Make this form's best move: a swap with the pool, or an exchange with another form."""
+        held = np.zeros(self._resting.shape, dtype=int)
+        np.put_along_axis(held, self.forms, ~self.constraints.included[self.forms], axis=1)
+        spare = self.max_overlap - held @ held.T
+        mine, others = self.forms[form], [other for other in range(len(self.forms)) if other != form]
+        change = self._changes(form, np.arange(held.shape[1]))
+        # An exchange leaves the overlap of its two forms as it is, but not their overlaps with the rest.
+        crowds = {other: held[other] > held[other, mine, None] for other in others if not spare[form, other]}
+        crowding = sum(crowds.values(), np.zeros(change.shape, dtype=np.int8))
+        moves = [(np.where(crowding, np.inf, change), form)]
+        for other in others:
+            theirs = self.forms[other]
+            barred = crowding[:, theirs] > (crowds[other][:, theirs] if other in crowds else 0)
+            for third in others:
+                if third != other and not spare[other, third]:
+                    barred |= held[third, mine, None] > held[third, theirs]
+            moves.append((np.where(barred, np.inf, change[:, theirs] + self._changes(other, mine).T), other))
+        table, partner = min(moves, key=lambda move: move[0].min())
+        place, column = divmod(int(table.argmin()), table.shape[1])
+        if table[place, column] == np.inf:
+            return
+        leaving, entering = mine[place], column if partner == form else self.forms[partner, column]
+        self._replace(form, place, entering)
+        if partner != form:
+            self._replace(partner, column, leaving)
+
+    def _replace(self, form: int, place: int, item: int) -> None:
+        # The rest varies, or the search could circle.
+        self._resting[form, self.forms[form, place]] = self._round + 4 + self._round % 7
+        self._resting[form, item] = self._round + 1 + self._round % 3
+        self.forms[form, place] = item
+        self._values[form] = [goal.of(self.forms[form]) for goal in self.goals]
+
+    def _changes(self, form: int, entering: Ints) -> Floats:
+        """What each swap adds to the form's squared misses, as its items x entering; inf where barred."""
+        items, aims = self.forms[form], self._aims()
+        change = np.full((len(items), len(entering)), -self._weights @ (self._values[form] / aims - 1) ** 2)
+        for goal, aim, weight in zip(self.goals, aims, self._weights, strict=True):
+            miss = goal.swapped(items, entering)
+            miss -= aim
+            change += np.square(miss, out=miss) * (weight / aim**2)
+        awake = self._resting[form] < self._round
+        return np.where(
+            _lawful(self.constraints, items, entering) & awake[items, None] & awake[entering], change, np.inf
+        )
+
+
+def _lawful(constraints: Constraints, form: Ints, entering: Ints) -> Bools:
+    """Which single swaps keep the form inside the constraints, as its items x entering."""
+    bars = np.zeros((len(form), len(constraints.items)), dtype=bool)
+    np.put_along_axis(bars, constraints.ruled_out[form], True, axis=1)
+    outside = constraints.allowed.copy()
+    outside[form] = False
+    bars = bars[:, entering]
+    lawful = (bars.sum(axis=0) == bars) & outside[entering] & ~constraints.included[form, None]
+    weights, slack = constraints.weights, TOLERANCE * constraints.unit
+    rest = weights[form].sum(axis=0) - weights[form]
+    for row, rule in enumerate(constraints.rows):
+        if rule.kind in ("content", "total"):
+            adds = weights[entering, row]
+            lawful &= adds >= (rule.low - slack[row] - rest[:, row, None])
+            lawful &= adds <= (rule.high + slack[row] - rest[:, row, None])
+    return lawful
