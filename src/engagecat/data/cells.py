@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from engagecat import arguments
 from engagecat.arrays import Floats
 
 MAX_CELLS = 250_000_000
@@ -43,13 +44,8 @@ def check_size(n_persons: int, n_items: int) -> None:
         )
 
 
-def check_choice(argument: str, value: object, *choices: str) -> None:
-    if value not in choices:
-        raise ValueError(f"{argument} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
 def milliseconds(time_unit: str) -> int:
-    check_choice("time_unit", time_unit, *_MILLISECONDS)
+    arguments.choice("time_unit", time_unit, _MILLISECONDS)
     return _MILLISECONDS[time_unit]
 
 
@@ -73,18 +69,21 @@ class Coding:
 
     def __post_init__(self) -> None:
         milliseconds(self.time_unit)
-        check_choice("negative_times", self.negative_times, "refuse", "missing")
+        arguments.choice("negative_times", self.negative_times, ("refuse", "missing"))
         if self.recode is not None and not isinstance(self.recode, Mapping):
             raise TypeError("recode maps codes to scores, as in recode={1: 0, 2: 1}.")
         if any(score not in (0, 1) for score in (self.recode or {}).values() if pd.notna(score)):
             raise ValueError(f"recode must map each code to 0, 1 or None, but it is {self.recode}.")
 
-    def scored(self, frame: pd.DataFrame, place: Place) -> NDArray[np.int8]:
-        """The responses, with -1 for missing."""
+    def response_codes(self) -> dict[float | str, float]:
+        """The score of each declared code, NaN if it means no response."""
         recode: Mapping[Any, Any] = self.recode or {}
         codes = {key(code): math.nan if pd.isna(score) else float(score) for code, score in recode.items()}
-        codes |= dict.fromkeys(_keys(self.missing), math.nan)
-        reader = _Reader(frame, place, codes, None)
+        return codes | dict.fromkeys(_keys(self.missing), math.nan)
+
+    def scored(self, frame: pd.DataFrame, place: Place) -> NDArray[np.int8]:
+        """The responses, with -1 for missing."""
+        reader = _Reader(frame, place, self.response_codes(), None)
         scored = np.empty(frame.shape, np.int8)
         for rows, block in reader.blocks():
             right, absent = block == 1, np.isnan(block)
@@ -160,7 +159,7 @@ class _Reader:
             advice = f"If it means no {self.kind}, pass missing{'_times' * bool(self.unit)}=[{text!r}]."
             if not self.unit:
                 advice += f" To score it, pass recode={{{text!r}: 1, ...}}."
-                advice += _NOT_AN_ITEM if len(cells) > 10 or len(cells) == len(column) else ""
+                advice += _NOT_AN_ITEM if self.frame.shape[1] > 1 else ""
             place = self.place(row, position)
             raise ValueError(f"The {self.kind} of {place} is {text!r}, which is not a number. {advice}")
         return np.array([*values, math.nan], float)[which]
@@ -180,7 +179,7 @@ class _Reader:
         return _WORDS.get(code)
 
 
-_NOT_AN_ITEM = " If the column is not an item, make it the index or leave it out (items= in read_data)."
+_NOT_AN_ITEM = " If the column is not an item, leave it out (read_data takes ignore=[...] and person=)."
 
 
 def _response_advice(reader: _Reader) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from engagecat import ids
+from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Floats, Ints
-from engagecat.data.cells import Coding, check_choice, check_size, milliseconds
+from engagecat.data.cells import Coding, check_size, milliseconds
 
 _PERSONS = ("person", "examinee", "student", "subject", "participant", "candidate", "respondent", "user")
 NAMES = {
@@ -75,12 +75,12 @@ def pivot(
     frame: pd.DataFrame, given: Mapping[str, object], coding: Coding, repeats: str
 ) -> tuple[pd.Index, pd.Index, NDArray[np.int8], Floats | None]:
     """Persons, items, responses and times. Ids keep the order in which they first appear."""
-    check_choice("repeats", repeats, "refuse", "first", "last")
+    arguments.choice("repeats", repeats, ("refuse", "first", "last"))
     if levels := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(levels)
     columns = find_columns(frame.columns, given)
-    rows, persons = _numbered(frame[columns["person"]], "person")
-    across, items = _numbered(frame[columns["item"]], "item")
+    rows, persons = numbered_ids(frame[columns["person"]], "person")
+    across, items = numbered_ids(frame[columns["item"]], "item")
     check_size(len(persons), len(items))
 
     def place(row: int, _: int = 0) -> str:
@@ -122,7 +122,8 @@ def numbered(labels: pd.Series | pd.Index) -> tuple[Ints, pd.Index]:
     return numbers, distinct
 
 
-def _numbered(column: pd.Series, kind: str) -> tuple[Ints, pd.Index]:
+def numbered_ids(column: pd.Series, kind: str) -> tuple[Ints, pd.Index]:
+    """As `numbered`, refusing a blank."""
     numbers, distinct = numbered(column)
     if (numbers < 0).any():
         row = f"{column.index.name or 'row'} {column.index[int(numbers.argmin())]}"

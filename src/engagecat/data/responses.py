@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from engagecat import ids
+from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Floats, Ints, Seed, frozen
 from engagecat.data import long, wide
-from engagecat.data.cells import Coding, check_choice, check_size
+from engagecat.data.cells import Coding, check_size
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -93,7 +93,7 @@ class ResponseData:
         `shared` says what a person id in two parts means: "merge" is one person, who must not have answered
         an item twice; "separate" is different people, and starts every id with its part's number.
         """
-        check_choice("shared", shared, "refuse", "merge", "separate")
+        arguments.choice("shared", shared, ("refuse", "merge", "separate"))
         sets = [part if isinstance(part, ResponseData) else cls.from_long(part) for part in parts]
         if not sets:
             raise ValueError("There is no data to combine.")
@@ -180,8 +180,9 @@ class ResponseData:
     def split(self, share: float = 0.5, *, rng: Seed = None) -> tuple[ResponseData, ResponseData]:
         """A random `share` of the people, and the rest. Who goes where does not depend on row order."""
         n = len(self.persons)
-        if not (0 < share < 1 and 0 < round(share * n) < n):
-            raise ValueError(f"share must be between 0 and 1 and leave people on both sides, not {share}.")
+        arguments.share("share", share)
+        if not 0 < round(share * n) < n:
+            raise ValueError(f"A share of {share} of {n:,} persons leaves one side empty.")
         drawn = np.random.default_rng(rng).permutation(_sorted(self.persons)[1])
         first, second = np.split(drawn, [round(share * n)])
         columns = np.arange(len(self.items))

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from engagecat import ids
+from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Floats, Ints
-from engagecat.data.cells import Coding, Place, check_choice, check_size
+from engagecat.data.cells import Coding, Place, check_size
 
 
 def align(
     responses: Any, times: Any, coding: Coding, unmatched: str
 ) -> tuple[pd.Index, pd.Index, NDArray[np.int8], Floats | None]:
     """Persons, items, responses and times, in the order of the responses."""
-    check_choice("unmatched", unmatched, "refuse", "drop", "keep")
+    arguments.choice("unmatched", unmatched, ("refuse", "drop", "keep"))
     answers = _table(responses, "the responses")
     if times is None:
         return answers.index, answers.columns, coding.scored(answers, _place(answers)), None

@@ -1,6 +1,5 @@
 """Writing tables whose text stays text in a spreadsheet."""
 
-import csv
 import math
 import re
 from pathlib import Path
@@ -18,10 +17,10 @@ _FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?:[=@]|[+-](?!\d*\.?\d+\Z)))")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_576, 16_384, 32_767
 
 
-def write_table(frame: pd.DataFrame, path: PathLike, *, note: str | None = None) -> None:
+def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """Write a table as .csv, .tsv, .xlsx or .parquet, leaving any earlier file intact on failure.
 
-    The index is written unless it is a bare row count. `note` is a line above the header. In CSV and
+    The index is written unless it is a bare row count. In CSV and
     TSV, text that a spreadsheet would run gets a leading apostrophe, which our readers remove.
     """
     suffix = Path(path).suffix.lower()
@@ -30,13 +29,12 @@ def write_table(frame: pd.DataFrame, path: PathLike, *, note: str | None = None)
     flat = _flat(frame)
     with replacing(path) as temporary:
         if suffix == ".xlsx":
-            _write_sheet(flat, temporary, note)
+            _write_sheet(flat, temporary)
         elif suffix == ".parquet":
             extras.require("pyarrow", "parquet", "Writing Parquet")
-            flat.attrs = {"note": note} if note else {}
             flat.to_parquet(temporary, index=False)
         else:
-            _write_text(flat, temporary, _DELIMITERS[suffix], note)
+            _write_text(flat, temporary, _DELIMITERS[suffix])
 
 
 def escaped(text: str) -> str:
@@ -57,9 +55,9 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.set_axis(names, axis=1).reset_index(drop=counted, allow_duplicates=True)
 
 
-def _write_text(frame: pd.DataFrame, path: Path, delimiter: str, note: str | None) -> None:
+def _write_text(frame: pd.DataFrame, path: Path, delimiter: str) -> None:
     safe = frame.set_axis([escaped(name) for name in frame], axis=1)
-    words = [note or "", *frame]
+    words = list(frame)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind not in "biufmM":
             codes, cells = pd.factorize(column.astype(str).where(column.notna()))
@@ -67,20 +65,17 @@ def _write_text(frame: pd.DataFrame, path: Path, delimiter: str, note: str | Non
             words += cells.tolist()
     # Excel reads UTF-8 only after a byte-order mark, which other programs are better off without.
     plain = all(word.isascii() for word in words)
-    with path.open("w", encoding="utf-8" if plain else "utf-8-sig", newline="") as file:
-        if note:
-            csv.writer(file, delimiter=delimiter).writerow([escaped(note)])
-        safe.to_csv(file, sep=delimiter, index=False, lineterminator="\r\n")
+    encoding = "utf-8" if plain else "utf-8-sig"
+    safe.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n", encoding=encoding)
 
 
-def _write_sheet(frame: pd.DataFrame, path: Path, note: str | None) -> None:
+def _write_sheet(frame: pd.DataFrame, path: Path) -> None:
     openpyxl = extras.require("openpyxl", "excel", "Writing .xlsx")
-    top = [[note], list(frame)] if note else [list(frame)]
-    if len(frame) + len(top) > _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
         raise ValueError(
             f"A table of {len(frame):,} x {frame.shape[1]:,} does not fit a worksheet. Write it as .csv."
         )
-    rows = [*top, *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
+    rows = [list(frame), *frame.astype(object).where(frame.notna(), None).to_numpy().tolist()]
     for number, row in enumerate(rows, 1):
         for text in (cell for cell in row if isinstance(cell, str)):
             if len(text) > _CELL_LENGTH or openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.search(text):
@@ -90,7 +85,7 @@ def _write_sheet(frame: pd.DataFrame, path: Path, note: str | None) -> None:
                 )
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
-    sheet.freeze_panes = f"B{len(top) + 1}"
+    sheet.freeze_panes = "B2"
     for row in rows:
         sheet.append([_filled(openpyxl.cell.WriteOnlyCell(sheet), value) for value in row])
     book.save(path)

@@ -1,0 +1,166 @@
+"""Getting rows out of delimited text, workbooks and Parquet."""
+
+import csv
+import gzip
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from engagecat import extras, ids
+from engagecat.data.cells import BLANKS, MAX_CELLS
+from engagecat.files.header import Rows, filled, find_delimiter
+
+MAX_WORKBOOK_BYTES = 1_000_000_000
+"""The most that a workbook may unpack to, which is about 25 million cells."""
+
+SAMPLE_ROWS = 100
+_END = "\ufffe"
+
+
+@dataclass
+class Delimited:
+    """A CSV or TSV file, gzipped or not."""
+
+    path: Path
+    encoding: str
+    delimiter: str = ""
+    strip: bool = True
+
+    def __post_init__(self) -> None:
+        with self._open() as file:
+            lines = list(islice(file, SAMPLE_ROWS))
+        if lines and "\0" in lines[0]:
+            raise UnicodeError("its first line has NUL characters")
+        self.delimiter = self.delimiter or find_delimiter(lines)
+        if len(self.delimiter) != 1:
+            raise ValueError(f"delimiter must be one character, not {self.delimiter!r}.")
+
+    def rows(self) -> Iterator[list[str]]:
+        with self._open() as file:
+            # An unclosed quote swallows the rest of the file, and so the extra last line too.
+            for number, row in enumerate(self._records(chain(file, [_END])), 1):
+                if row == [_END]:
+                    return
+                if row and row[-1].endswith(_END):
+                    raise ValueError(f"A quote on row {number} is never closed.")
+                yield row
+
+    def frame(self, skip: int, width: int, needed: int, text: list[int], decimal: str) -> pd.DataFrame:
+        """The rows after the first `skip`, through pandas' fast parser. Each must have `needed` fields."""
+        delimiters = self._count_delimiters(width)
+        blanks = {position: [""] if position in text else BLANKS for position in range(width)}
+        with self._open(newline=None) as file, warnings.catch_warnings():
+            # Numbers mixed with text are sorted out cell by cell later.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            above = list(islice(self._records(iter(file.readline, "")), skip))
+            try:
+                frame = pd.read_csv(
+                    file,
+                    sep=self.delimiter,
+                    names=range(width),
+                    index_col=False,
+                    dtype=dict.fromkeys(text, object),
+                    na_values=blanks,
+                    keep_default_na=False,
+                    decimal="." if decimal == self.delimiter else decimal,
+                    float_precision="round_trip",
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                )
+            except pd.errors.ParserError:
+                self._check_fields(skip, width, needed)
+                raise
+        # pandas pads short rows in silence. Counting delimiters spares most files a second, slower pass.
+        expected = len(frame) * (width - 1) + sum(len(row[1:]) for row in above)
+        if delimiters != expected and (frame[needed - 1].isna() & frame.notna().any(axis=1)).any():
+            self._check_fields(skip, width, needed)
+        return frame
+
+    def _check_fields(self, skip: int, width: int, needed: int) -> None:
+        for number, row in enumerate(islice(self.rows(), skip, None), skip + 1):
+            if len(row) > width or (len(row) < needed and filled(row)):
+                raise ValueError(
+                    f"Row {number}, which starts {row[0][:30]!r}, has {len(row)} fields, but the header has "
+                    f"{needed}. Mend or remove the row."
+                )
+
+    def _count_delimiters(self, width: int) -> int:
+        delimiters = lines = 0
+        with self._open(newline=None) as file:
+            while chunk := file.read(1 << 20):
+                delimiters += chunk.count(self.delimiter)
+                lines += chunk.count("\n")
+                _check_cells(lines * width)
+        return delimiters
+
+    def _records(self, lines: Iterator[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.strip)
+
+    def _open(self, newline: str | None = "") -> TextIO:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        return opener(self.path, "rt", encoding=self.encoding, newline=newline)
+
+
+def workbook_rows(path: Path, sheet: str | None) -> Rows:
+    """The cells of the named sheet, or of the only one that holds a table."""
+    openpyxl = extras.require("openpyxl", "excel", "Reading .xlsx")
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
+            raise ValueError(f"It unpacks past the limit of {MAX_WORKBOOK_BYTES:,} bytes. Save it as .csv.")
+    try:
+        with path.open("rb") as file, closing(openpyxl.load_workbook(file, True, data_only=True)) as book:
+            for page in book.worksheets:
+                page.reset_dimensions()  # Some programs record the wrong size.
+            pages = {page.title: page for page in book.worksheets}
+            if sheet is None:
+                tables = [title for title, page in pages.items() if _holds_table(page)] or list(pages)[:1]
+                sheet = tables[0] if len(tables) == 1 else None
+            if sheet not in pages:
+                raise ValueError(
+                    f"It has the sheets {ids.listed(pages, 12)}. Name the one to read with sheet=."
+                )
+            return list(pages[sheet].values)
+    except (KeyError, SyntaxError, OSError) as error:
+        raise zipfile.BadZipFile(str(error)) from None
+
+
+def _holds_table(page: Any) -> bool:
+    with closing(page.values) as rows:
+        return sum(len(filled(row)) > 1 for row in islice(rows, SAMPLE_ROWS)) > 1
+
+
+def parquet_frame(path: Path) -> pd.DataFrame:
+    shape = extras.require("pyarrow.parquet", "parquet", "Reading Parquet").read_metadata(path)
+    _check_cells(shape.num_rows * shape.num_columns)
+    return pd.read_parquet(path)
+
+
+def _check_cells(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise ValueError(f"The file is past the limit of {MAX_CELLS:,} cells. Take the data in parts.")
+
+
+@contextmanager
+def naming(*sources: object) -> Iterator[None]:
+    """Put the files' names before any error about their content."""
+    names = " and ".join(str(each) for each in sources if not isinstance(each, pd.DataFrame | None))
+    start = f"{names}: " if names else ""
+    try:
+        yield
+    except UnicodeError as error:
+        raise ValueError(
+            f"{start}The text cannot be decoded ({error}). Name its encoding, as in encoding='cp1252' "
+            "or encoding='utf-16', or save it as UTF-8."
+        ) from None
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, csv.Error) as error:
+        raise ValueError(f"{start}The file is damaged, or is not what its name says ({error}).") from None
+    except ValueError as error:
+        raise ValueError(f"{start}{error}") from None

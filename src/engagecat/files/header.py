@@ -1,0 +1,65 @@
+"""Finding the table in a file: its delimiter, and its header among any titles and notes."""
+
+import csv
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+from engagecat.data.cells import BLANKS
+from engagecat.files.notation import readings
+
+Rows: TypeAlias = Sequence[Sequence[Any]]
+
+_VALUES = {word.casefold() for word in (*BLANKS, "true", "false")}
+
+
+def label(cell: object) -> str:
+    """A cell as an id or a column name."""
+    return "" if cell is None else unicodedata.normalize("NFC", spelled(cell).strip())
+
+
+def spelled(cell: object) -> str:
+    """A cell as text. A workbook stores the id 7 as 7.0."""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def filled(row: Sequence[Any]) -> list[str]:
+    return [text for cell in row if cell is not None and (text := str(cell).strip())]
+
+
+def find_delimiter(lines: list[str]) -> str:
+    """The delimiter that splits the most lines into equally many fields."""
+    if lines and lines[0].strip('"\r\n')[:-1].lower() == "sep=":
+        return lines[0].strip('"\r\n')[-1]
+
+    def agreement(delimiter: str) -> tuple[int, int]:
+        try:
+            widths = Counter(map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+        except csv.Error:
+            return 0, 0
+        return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
+
+    best = max("\t;,|", key=agreement)
+    return " " if 2 * agreement(best)[0] < agreement(" ")[0] - 1 else best
+
+
+def find_header(rows: Rows) -> int | None:
+    """The position of the header, or None if no row could be one."""
+    kept = [(position, cells) for position, row in enumerate(rows) if (cells := filled(row))]
+    widest = max((len(cells) for _, cells in kept), default=0)
+    for (position, cells), (_, below) in pairwise([*kept, (0, [])]):
+        over_row_names = len(cells) == widest - 1 and not filled(rows[position][:1])
+        if not over_row_names and (2 * len(cells) <= widest or cells[0].startswith("# ")):
+            continue
+        # Group names and notes are narrower than the row of names that follows them.
+        if over_row_names or len(below) <= len(cells) or not _are_names(below):
+            return position
+    return None
+
+
+def _are_names(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) and not any(
+        readings(cell) or cell.casefold() in _VALUES for cell in cells
+    )

@@ -1,0 +1,125 @@
+"""The saved bank: a plain table, plus one empty column whose header records the version and the types."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import documents, ids
+from engagecat.bank import PARAMETERS, ItemBank
+from engagecat.files import columns
+from engagecat.files.header import label
+from engagecat.files.table import ROW_NAMES, Table
+
+KIND, VERSION = "item bank", 1
+
+
+def to_table(bank: ItemBank) -> pd.DataFrame:
+    frame = bank.to_frame()
+    id_column = "item"
+    while id_column in map(label, frame):
+        id_column += "_id"
+    frame = frame.reset_index(names=id_column)
+    if len({label(name) for name in frame} - {""}) < frame.shape[1]:
+        raise ValueError("A saved bank needs column names that are not blank and differ by more than spaces.")
+    types = []
+    for name in frame:
+        types.append({"name": name, **_describe(frame[name], frame[id_column])})
+        if types[-1]["type"] == "json":
+            frame[name] = [_as_json(cell, name) for cell in frame[name]]
+    # Parameters are always floats, which keeps the header short.
+    frame[documents.dumps(KIND, VERSION, {"columns": [t for t in types if t["name"] not in PARAMETERS]})] = (
+        None
+    )
+    return frame
+
+
+def stamp(table: Table) -> str | None:
+    """The header that marks a saved bank."""
+    return next((name for name in table.names if name.startswith("{") and "engagecat" in name), None)
+
+
+def from_table(table: Table, header: str) -> ItemBank:
+    """The bank, after any edits to its cells, rows and columns."""
+    types = {label(entry["name"]): entry for entry in documents.loads(header, KIND, VERSION)["columns"]}
+    if table.text:
+        table.text.strip = False
+    spelling = {name.casefold(): name for name in (*types, *PARAMETERS)}
+    names = {name: name if name in types else spelling.get(name.casefold(), name) for name in table.names}
+    cells = table.cells()
+    found = [name for name, ours in names.items() if ours == next(iter(types), None)]
+    if not found:
+        raise ValueError(f"The saved bank has lost its column of ids, {ids.listed(list(types)[:1])}.")
+    items = cells[found[0]].map(table.verbatim)
+    numbers = columns.parameters(table, cells, [name for name in names if names[name] in PARAMETERS], items)
+    restored = {}
+    for name, ours in names.items():
+        if ours in types:
+            restored[types[ours]["name"]] = _restore(table, cells, name, types[ours], items)
+        elif name in numbers:
+            restored[ours] = numbers[name]
+        elif name not in (header, ROW_NAMES):
+            restored[ours] = columns.attribute(table, cells, name)
+    return ItemBank(pd.DataFrame(restored).set_index(next(iter(types))))
+
+
+def _restore(
+    table: Table, cells: pd.DataFrame, name: str, entry: dict[str, Any], items: pd.Series
+) -> pd.Series:
+    """A column in the type that it was saved from, or in a wider one if an edit needs it."""
+    dtype = entry["type"]
+    text = pd.Series([table.verbatim(cell) for cell in cells[name]], cells.index, dtype=object)
+    if dtype == "json":
+        return pd.Series([_from_json(cell) for cell in text], cells.index, dtype=object)
+    if dtype == "category":
+        known = {label(each): each for each in entry["categories"]}
+        known |= {str(each): each for each in entry["categories"]}
+        values = [known.get(cell, cell) for cell in text]
+        categories = pd.Index([*entry["categories"], *values]).dropna().unique()
+        return pd.Series(pd.Categorical(values, categories, entry["ordered"]), cells.index)
+    if dtype in ("object", "str", "string"):
+        text[text.isna()] = entry.get("blank", np.nan)
+        text[text.isna() & items.isin(entry.get("empty", []))] = ""
+        return text.astype(dtype).mask(text.isna()) if dtype == "str" else text.astype(dtype)
+    if dtype.startswith(("datetime", "timedelta")):
+        with suppress(ValueError, TypeError):
+            return text.astype(dtype)
+    values = columns.attribute(table, cells, name)
+    with suppress(ValueError, TypeError, OverflowError):
+        typed = values.astype(dtype)
+        if typed.dtype.kind == values.dtype.kind == "f" or typed.astype(values.dtype).equals(values):
+            return typed
+    return values
+
+
+def _from_json(text: str | None) -> object:
+    with suppress(ValueError, RecursionError):
+        return None if text is None else json.loads(text)
+    return text
+
+
+def _describe(column: pd.Series, items: pd.Series) -> dict[str, Any]:
+    entry: dict[str, Any] = {"type": str(column.dtype)}
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return entry | {"categories": column.cat.categories.tolist(), "ordered": column.cat.ordered}
+    if column.dtype.kind != "O":
+        return entry
+    if not all(isinstance(cell, str) for cell in column.dropna()):
+        return {"type": "json"}
+    if column.hasnans and all(cell is None for cell in column[column.isna()]):
+        entry["blank"] = None
+    # A blank cell reads as missing, unless it is recorded here as empty text.
+    if (empty := column.isin([""])).any():
+        entry |= {"empty": [str(item) for item in items[empty]]} if column.hasnans else {"blank": ""}
+    return entry
+
+
+def _as_json(cell: object, name: object) -> str:
+    try:
+        return json.dumps(cell.item() if isinstance(cell, np.generic) else cell, ensure_ascii=False)
+    except TypeError:
+        raise TypeError(
+            f"Bank column {name!r} holds a {type(cell).__name__}, which cannot be saved. Make it text."
+        ) from None
