@@ -117,7 +117,7 @@ def _engagement(data: ResponseData, cuts: pd.DataFrame | None, prior: Prior | No
 
 
 def _joint(data: ResponseData, prior: Prior | None, anchors: Any) -> pd.DataFrame:
-    raise ValueError("The joint model is not available yet.")
+    raise ValueError("The joint model of responses and times is not available yet.")
 
 
 def _say_doubts(scored: Ints, items: pd.Index, slopes: Floats, kind: str) -> None:

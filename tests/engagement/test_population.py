@@ -119,7 +119,7 @@ def test_block_size_and_people_leaving_change_nothing(behaviour):
     for got, expected in zip(take(population, range(15), rows=slice(40, 47)), whole, strict=True):
         np.testing.assert_allclose(got, expected[40:47], rtol=1e-14)
     sitting = population.sit(EVERYONE, 0)
-    for position in range(15):
+    for position in [*range(15)] * 2:
         rows = np.flatnonzero(np.arange(90) % 15 >= position)
         answers = sitting.answer(rows, np.full(len(rows), position), position)
         np.testing.assert_array_equal(answers.engaged, whole[2][rows, position])

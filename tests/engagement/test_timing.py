@@ -79,7 +79,7 @@ def test_degenerate_times_give_a_usable_model(seconds):
 
 
 def test_the_speed_posterior_matches_numerical_integration():
-    seconds = np.array([[5.0, 30.0, 20.0], [np.nan, 0.0, 90.0], [np.nan] * 3, [1.0] * 3])
+    seconds = np.array([[5.0, 30.0, 20.0], [np.nan, 0.0, 90.0], [np.nan, np.nan, 86_000], [1.0] * 3])
     posterior = SpeedPosterior(BETA, SIGMA, np.full(4, SPEED_SD), 4)
     for item in range(3):
         posterior.update(np.full(4, item), seconds[:, item])
@@ -87,7 +87,7 @@ def test_the_speed_posterior_matches_numerical_integration():
     nodes = np.linspace(-3, 3, 2_001)
     for person in range(3):
         weights = stats.norm.pdf(nodes, 0, SPEED_SD)
-        for item in np.flatnonzero(seconds[person] > 0):
+        for item in np.flatnonzero((seconds[person] > 0) & (seconds[person] < 86_000)):
             weights *= stats.norm.pdf(np.log(seconds[person, item]), BETA[item] - nodes, SIGMA[item])
         weights /= weights.sum()
         mean = weights @ nodes

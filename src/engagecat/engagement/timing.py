@@ -155,12 +155,14 @@ class SpeedPosterior:
     def __init__(self, beta: Floats, sigma: Floats, speed_sd: float | Floats, n: int) -> None:
         self._beta, self._weight = beta, sigma**-2.0
         self._mean_seconds = np.exp(beta + sigma**2 / 2)
-        self._precision = np.full(n, float(np.ravel(speed_sd)[0]) ** -2)
+        variance = float(np.ravel(speed_sd)[0]) ** 2
+        self._longest = np.exp(beta + _FENCE * np.fmax(np.sqrt(sigma**2 + variance), _LEAST_SPREAD))
+        self._precision = np.full(n, 1 / variance)
         self._evidence = np.zeros(n)
 
     def update(self, items: Ints, seconds: Floats) -> None:
-        """Take each person's time on their item. NaN and zero are no evidence."""
-        usable = seconds > 0
+        """Take each person's time on their item. NaN, zero and a break beyond the fence are no evidence."""
+        usable = (seconds > 0) & (seconds <= self._longest[items])
         weight = self._weight[items] * usable
         self._precision = self._precision + weight
         self._evidence = self._evidence + weight * (self._beta[items] - np.log(np.where(usable, seconds, 1)))

@@ -46,6 +46,7 @@ class Population:
         if (n_persons is None) == (theta is None):
             raise ValueError("Give either n_persons or the abilities as theta.")
         self._responding = _responding(bank, behaviour, times, whole_seconds)
+        self._theta: Floats | None
         self._persons, self._theta = (_numbered(n_persons), None) if theta is None else _abilities(theta)
         self._name, self._seed = name, seed_from(rng)
 

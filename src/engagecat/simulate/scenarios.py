@@ -10,6 +10,9 @@ import pandas as pd
 from engagecat import arguments
 from engagecat.arrays import Floats, Seed
 from engagecat.bank import ItemBank
+from engagecat.calibration import calibrate
+from engagecat.data import ResponseData
+from engagecat.engagement.times import timed
 from engagecat.irt.curves import probability
 from engagecat.irt.quadrature import normal_weights
 from engagecat.luck import seed_from
@@ -61,6 +64,19 @@ def scenario(
     return Population(
         bank.assign(rapid=0.1 * median, idle=1.9 * median), n_persons, name=name, rng=seed, **options
     )
+
+
+def fitted_population(
+    data: ResponseData, n_persons: int | None = None, *, rng: Seed = None, **options: Any
+) -> Population:
+    """New people like those in `data`, by default as many, from the joint model calibrated on it.
+
+    The `options` are those of `Population`. Times are whole seconds if the data's are.
+    """
+    bank = calibrate(data, model="joint")
+    whole_seconds = not (timed(data)[0] % 1 > 0).any()
+    options = {"whole_seconds": whole_seconds, "name": f"fitted to {data.name or 'data'}"} | options
+    return Population(bank, len(data.persons) if n_persons is None else n_persons, rng=rng, **options)
 
 
 def _median_seconds(bank: ItemBank) -> Floats:

@@ -104,14 +104,12 @@ class Responding:
 
 
 class Sitting:
-    """One block of people taking one test. `theta`, `le` and `speed` are their true traits."""
+    """One block of people, taking one test at a time. `theta`, `le` and `speed` are their true traits."""
 
     def __init__(self, responding: Responding, traits: Floats, luck: Luck) -> None:
         self._responding, self._luck = responding, luck
         self.theta, self.le, self.speed = frozen(traits)
-        n = len(self.theta)
-        self._elapsed, self._last_b = np.zeros(n), np.full(n, -np.inf)
-        self._last_engaged, self._last_correct = np.ones(n, bool), np.ones(n, bool)
+        self._forget()
 
     @property
     def guess_share(self) -> Floats:
@@ -121,6 +119,8 @@ class Sitting:
     def answer(self, rows: Ints, items: Ints, position: int) -> Answers:
         """The people at `rows` of the block each answer one of `items`, their `position`-th from 0."""
         responding = self._responding
+        if position == 0:
+            self._forget()
         p_engaged = None
         if responding.bank.is_joint:
             p_engaged = responding.engagement[items].probability(self.le[rows])
@@ -153,6 +153,11 @@ class Sitting:
     def shuffled(self, n_items: int) -> Ints:
         """The first `n_items` of each person's own random order of the bank."""
         return np.argsort(self._luck.table("order"), axis=1)[:, :n_items]
+
+    def _forget(self) -> None:
+        n = len(self.theta)
+        self._elapsed, self._last_b = np.zeros(n), np.full(n, -np.inf)
+        self._last_engaged, self._last_correct = np.ones(n, bool), np.ones(n, bool)
 
     def _moment(self, rows: Ints, items: Ints, position: int, p_engaged: Floats) -> Moment:
         return Moment(

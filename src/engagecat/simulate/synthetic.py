@@ -1,4 +1,4 @@
-"""The built-in synthetic data, shaped like that of Gorgun and Bulut (2023), which is not public."""
+"""The built-in synthetic data, shaped like that of Gorgun and Bulut (2023)."""
 
 from __future__ import annotations
 
