@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from engagecat.arrays import MISSING, Floats, Ints
-from engagecat.bank import IDLE, JOINT, ItemBank
+from engagecat.bank import CORRELATIONS, IDLE, JOINT, ItemBank
 from engagecat.irt.curves import Curves
 
 SHORTEST = 0.25
@@ -28,7 +28,7 @@ def log_seconds(seconds: Floats) -> Floats:
 
 def normal_density(residual: Floats, variance: Floats) -> Floats:
     # The cap keeps exp() out of the slow subnormal range.
-    return np.exp(np.maximum(residual * residual * (-0.5 / variance), -200)) / np.sqrt(math.tau * variance)
+    return np.exp(np.maximum(residual * residual * (-0.5 / variance), -35)) / np.sqrt(math.tau * variance)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ class Lapse:
     sigma: Floats
     accuracy: Floats
     slow: bool
+
+    @property
+    def name(self) -> str:
+        return "idle" if self.slow else "guess"
 
     def __getitem__(self, items: Any) -> Lapse:
         return Lapse(self.share[items], self.beta[items], self.sigma[items], self.accuracy[items], self.slow)
@@ -118,3 +122,14 @@ class JointModel:
             lapses,
             Traits(bank.trait_correlation, float(value["speed_sd"][0])),
         )
+
+    def columns(self) -> dict[str, Floats | float]:
+        """The bank's columns. A bank always describes guesses, so without them it holds values that never count."""
+        columns: dict[str, Floats | float] = {"a": self.ability.a, "b": self.ability.b}
+        columns |= {"le_a": self.engagement.a, "le_b": self.engagement.b}
+        columns |= {"time_beta": self.beta, "time_sigma": self.sigma, "speed_sd": self.traits.speed_sd}
+        columns |= {"guess_beta": self.beta - math.log(10), "guess_sigma": 0.5, "guess_accuracy": 0.25}
+        for lapse in self.lapses:
+            columns |= {"idle_share": lapse.share} if lapse.slow else {}
+            columns |= {f"{lapse.name}_{each}": getattr(lapse, each) for each in ("beta", "sigma", "accuracy")}
+        return columns | dict(zip(CORRELATIONS, self.traits.correlation[np.triu_indices(3, 1)], strict=True))

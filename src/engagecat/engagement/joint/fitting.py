@@ -1,0 +1,130 @@
+"""Joint calibration: which kinds of lapse the data support, and every parameter."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from engagecat import ids
+from engagecat.arrays import MISSING, Bools, Floats
+from engagecat.data import ResponseData
+from engagecat.engagement.joint.iteration import Iteration
+from engagecat.engagement.joint.model import Lapse
+from engagecat.irt.fitting import CalibrationWarning
+from engagecat.irt.model import WEAK, Prior
+
+# Each stage is (tolerance, most iterations). The kinds of lapse are judged after both.
+_ROUGH, _FINAL = (0.02, 15), (0.002, 400)
+# A kind of lapse must predict right and wrong better than the items' curves do, by this log-likelihood.
+_LEAST_GAIN = 3.0
+# How much of its usual effect ability may keep in a lapse. Most slow answers are honest, so that bar is higher.
+_MOST_EFFECT = {"guess": 0.5, "idle": 0.25}
+# A log-time SD so wide that the time says next to nothing.
+_BLIND_SIGMA = 2.5
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointFit:
+    """A joint calibration. `ItemBank.from_frame(fit.to_frame())` is its bank."""
+
+    _parameters: pd.DataFrame
+    lapses: pd.DataFrame
+    """Each kind of lapse: whether it was `kept`, and the evidence. See the manual's page on the joint model."""
+    converged: bool
+    iterations: int
+
+    def to_frame(self) -> pd.DataFrame:
+        """The bank's columns, indexed by item."""
+        return self._parameters.copy()
+
+    def _headline(self) -> str:
+        kept = self.lapses["share"][self.lapses["kept"]]
+        found = ", ".join(f"{share:.1%} {kind}" for kind, share in kept.items()) or "no disengagement found"
+        ending = "converged" if self.converged else "NOT CONVERGED"
+        return f"Joint fit of {len(self._parameters):,} items ({found}): {ending} after {self.iterations} iterations"
+
+    def __repr__(self) -> str:
+        return f"{self._headline()}\n{self._parameters.to_string(max_rows=10, max_cols=12)}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._headline()}</p>{self._parameters.to_html(max_rows=10)}"
+
+
+def fit(data: ResponseData, *, prior: Prior | None = WEAK) -> JointFit:
+    """Calibrate the joint model, keeping rapid guesses and idling only where the data support them.
+
+    `prior` is on the ability curves, as in `irt.fit`. A time without a response is not used.
+    """
+    if not (prior is None or isinstance(prior, Prior)):
+        raise TypeError(f"prior must be an irt.Prior or None, not {prior!r}.")
+    seconds = response_seconds(data)
+    if min(data.shape) < 3:
+        raise ValueError(f"The joint model needs at least three people and three items, not {data.shape}.")
+    blind = _blind_timers(seconds, data.items)
+    seconds[:, blind] = np.nan
+    iteration = Iteration(data.scored, seconds, prior)
+    model, verdicts, stages = iteration.start(), {}, [_ROUGH, _FINAL]
+    while stages:
+        model, converged = iteration.run(model, *stages.pop(0))
+        # Idling is judged first: honest slow work, taken for a lapse, distorts the evidence on guesses.
+        for lapse, sums in zip(model.lapses[::-1], iteration.evidence(model)[::-1], strict=True):
+            verdicts[lapse.name] = _verdict(lapse, sums, int(np.isfinite(seconds).sum()))
+            if not verdicts[lapse.name]["kept"]:
+                model, stages = iteration.without(model, lapse), [_ROUGH, _FINAL]
+                break
+    if not converged:
+        _warn(f"The joint calibration did not converge in {iteration.iterations:,} iterations.")
+    parameters = pd.DataFrame(model.columns(), data.items)
+    _blur(parameters, blind)
+    lapses = pd.DataFrame.from_dict(verdicts, orient="index").sort_index().rename_axis("lapse")
+    return JointFit(parameters, lapses, converged, iteration.iterations)
+
+
+def response_seconds(data: ResponseData) -> Floats:
+    """A copy of the times, without those that have no response."""
+    if not isinstance(data, ResponseData):
+        raise TypeError(f"The joint model takes ResponseData(responses, times), not {type(data).__name__}.")
+    if data.seconds is None:
+        raise ValueError("The joint model needs response times, and the data has none.")
+    return np.where(data.scored == MISSING, np.nan, data.seconds)
+
+
+def _verdict(lapse: Lapse, sums: Floats, n_responses: int) -> dict[str, float]:
+    """A lapse is a response that ability has no part in. Unusual times alone do not make one."""
+    gain, count, n, y, p, yp, pp = sums
+    n = n or np.nan
+    spread = pp - p * p / n + 1e-9
+    effect = (yp - y * p / n) / spread
+    doubt = 0 if lapse.slow else 2 * np.sqrt(y / n * (1 - y / n) / abs(spread))
+    kept = gain > _LEAST_GAIN and effect < _MOST_EFFECT[lapse.name] + doubt
+    return {"kept": kept, "share": count / n_responses, "gain": gain, "accuracy": y / n, "effect": effect}
+
+
+def _blind_timers(seconds: Floats, items: pd.Index) -> Bools:
+    """The items with no times, with the same time for everyone, or with mostly zeros."""
+    timed = (~np.isnan(seconds)).sum(axis=0)
+    stuck = (np.fmin.reduce(seconds) == np.fmax.reduce(seconds)) & (timed > 5)
+    faulty = stuck | ((seconds == 0).sum(axis=0) > timed / 2)
+    blind = faulty | (timed == 0)
+    if (~blind).sum() < 3:
+        raise ValueError(
+            "The joint model needs times on at least three items, but those of item "
+            f"{ids.listed(items[blind])} are missing, mostly zero or all the same."
+        )
+    if faulty.any():
+        _warn(f"The times of item {ids.listed(items[faulty])} are mostly zero or all the same, so they are not used.")
+    return blind
+
+
+def _blur(parameters: pd.DataFrame, blind: Bools) -> None:
+    """Give these items one wide time distribution for every class, with the bank's typical mean."""
+    typical = (parameters["time_beta"] + parameters["time_sigma"] ** 2 / 2)[~blind].median()
+    parameters.loc[blind, parameters.columns.str.endswith("_beta")] = typical - _BLIND_SIGMA**2 / 2
+    parameters.loc[blind, parameters.columns.str.endswith("_sigma")] = _BLIND_SIGMA
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, CalibrationWarning, stacklevel=3)

@@ -1,0 +1,119 @@
+"""The EM iteration of joint calibration: where it starts, and how it runs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from engagecat import threads
+from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.engagement.joint.expectation import Block, Candidate, Counts
+from engagecat.engagement.joint.maximisation import curves, maximised
+from engagecat.engagement.joint.model import JointModel, Lapse, Traits, log_seconds
+from engagecat.irt.acceleration import squarem
+from engagecat.irt.model import Model, Prior
+
+# At this threshold the chance of engaging rounds to exactly one.
+_ALWAYS_ENGAGED = -60.0
+_BLOCK_CELLS = 60_000
+_LONGEST_LEAP = 1.0
+_PAIRS = np.triu_indices(3, 1)
+
+
+class Iteration:
+    """EM on one data set. Times are NaN where they are no evidence."""
+
+    def __init__(self, scored: Ints, seconds: Floats, prior: Prior | None) -> None:
+        self._scored, self._seconds = scored, seconds
+        right, answered = (scored == 1).sum(axis=0), (scored != MISSING).sum(axis=0)
+        self._priors = Model("2pl", prior, None, (right == 0) | (right == answered))
+        self._first_curves = self._priors.curves(self._priors.start(right, answered))
+        size = int(np.clip(_BLOCK_CELLS // scored.shape[1], 100, 400))
+        self._blocks = [Block(scored[rows], seconds[rows]) for rows in threads.blocks(len(scored), size)]
+        # Posteriors narrow with the root of the test's length. Population sums need no finer grid than this.
+        fineness = max(1, np.sqrt((scored != MISSING).sum(axis=1).max() / 130))
+        self._theta, self._le = np.linspace(-5, 5, int(48 * fineness)), np.linspace(-4, 4, int(24 * fineness))
+        self.iterations = 0
+
+    def start(self) -> JointModel:
+        """Both kinds of lapse, placed by quantiles that rapid guesses move little."""
+        timed = ~np.isnan(self._seconds).all(axis=0)
+        found = np.nanquantile(log_seconds(self._seconds[:, timed]), [0.55, 0.85], axis=0)
+        sigma, typical = max(float(np.median(found[1] - found[0])), 0.2), np.median(found[0])
+        one = np.ones(len(timed))
+        beta = typical * one
+        beta[timed] = found[0]
+        guess = Lapse(one / 2, (beta + typical) / 2 - max(4 * sigma, 1.5), one / 2, one / 4, slow=False)
+        idle = replace(guess, beta=beta + 3 * sigma, slow=True)
+        traits = Traits(np.eye(3), sigma / 2)
+        return JointModel(self._first_curves, curves(1.5 * one, 3 * one), beta, sigma * one, (guess, idle), traits)
+
+    def run(self, model: JointModel, tolerance: float, max_iterations: int) -> tuple[JointModel, bool]:
+        """Where the iteration ends, and whether it converged."""
+        latest = _packed(model)
+
+        def legal(values: Floats) -> Floats:
+            return _packed(_unpacked(values, model))
+
+        def step(values: Floats) -> tuple[Floats, float]:
+            nonlocal latest
+            current = _unpacked(values, model)
+            candidate = Candidate(current, self._theta, self._le)
+            parts = threads.each(lambda block: block.expect(candidate), self._blocks)
+            counts = Counts(*(np.sum(each, axis=0) for each in zip(*parts, strict=True)))
+            latest = legal(_packed(maximised(current, counts, self._theta, self._le, self._priors)))
+            # The approximate E-step has no likelihood to watch, so a leap is judged by the step that follows it.
+            return latest, -np.log(np.linalg.norm(latest - values) + 1e-12)
+
+        def shortened(values: Floats) -> Floats:
+            return legal(latest + (values - latest) / max(1, np.abs(values - latest).max() / _LONGEST_LEAP))
+
+        with threads.serial_blas():
+            end = squarem(
+                step, legal(latest), tolerance=tolerance, max_iterations=max_iterations, project=shortened, slack=1.5
+            )
+        self.iterations += end.iterations
+        return _unpacked(end.values, model), end.converged
+
+    def evidence(self, model: JointModel) -> Floats:
+        candidate = Candidate(model, self._theta, self._le)
+        return np.sum(threads.each(lambda block: block.evidence(candidate), self._blocks), axis=0)
+
+    def without(self, model: JointModel, unwanted: Lapse) -> JointModel:
+        """The model less one kind of lapse. Engagement starts anew, since that kind shaped it."""
+        one = np.ones_like(model.beta)
+        lapses = tuple(replace(lapse, share=one) for lapse in model.lapses if lapse is not unwanted)
+        correlation = np.eye(3)
+        correlation[0, 2] = correlation[2, 0] = model.traits.correlation[0, 2]
+        engagement = curves(1.5 * one, 3 * one) if lapses else curves(one, -_ALWAYS_ENGAGED * one)
+        return replace(model, engagement=engagement, lapses=lapses, traits=Traits(correlation, model.traits.speed_sd))
+
+
+def _packed(model: JointModel) -> Floats:
+    rows = [row for each in (model.ability, model.engagement) for row in (each.a, -each.a * each.b)]
+    rows += [model.beta, model.sigma]
+    rows += [row for each in model.lapses for row in (each.share, each.beta, each.sigma, each.accuracy)]
+    return np.concatenate([*rows, model.traits.correlation[_PAIRS], [model.traits.speed_sd]])
+
+
+def _unpacked(values: Floats, like: JointModel) -> JointModel:
+    """The nearest legal model, with the same kinds of lapse as `like`."""
+    table = values[:-4].reshape(-1, len(like.beta))
+    a, d, le_a, le_d, beta, sigma = table[:6]
+    shares = np.clip(table[6::4], 0.01, 1)
+    lapses = tuple(
+        Lapse(share / shares.sum(axis=0), centre, np.maximum(sd, 0.1), np.clip(accuracy, 0.01, 0.99), each.slow)
+        for each, share, centre, sd, accuracy in zip(
+            like.lapses, shares, table[7::4], table[8::4], table[9::4], strict=True
+        )
+    )
+    related = np.zeros((3, 3))
+    related[_PAIRS] = values[-4:-1]
+    if not lapses:
+        related[0, 1] = related[1, 2] = 0
+    related += related.T
+    related *= 0.95 / max(0.95, -np.linalg.eigvalsh(related)[0])
+    traits = Traits(np.eye(3) + related, max(values[-1], 0.02))
+    engagement = curves(np.maximum(le_a, 0.1), le_d)
+    return JointModel(curves(a, d), engagement, beta, np.maximum(sigma, 0.05), lapses, traits)

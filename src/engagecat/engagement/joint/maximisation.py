@@ -1,0 +1,132 @@
+"""The M-step of joint calibration.
+
+Lapses are rare, so what concerns them is pooled over items, by as much as the items turn out to be alike.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from engagecat.arrays import Floats
+from engagecat.engagement.joint.expectation import Counts
+from engagecat.engagement.joint.model import JointModel, Lapse, Traits
+from engagecat.irt import em
+from engagecat.irt.curves import Curves
+from engagecat.irt.model import Model
+
+# A kind of lapse must lie this many of the item's SDs from honest work, or it could not be told from it.
+_APART = 2.0
+# Whole-second timers would let a class collapse on to one value, and stray times would spread it over all.
+_LEAST_SIGMA = 0.1
+_LAPSE_SIGMA = (0.3, 0.9)
+_LEAST_LE_SLOPE = 0.2
+# The weight, in observations, of each weak prior.
+_PRIOR = 4.0
+# The precisions of a fixed prior on the whole bank's engagement level and slope.
+_WEAK = np.array([0.1, 2.0])
+
+
+def maximised(model: JointModel, counts: Counts, theta: Floats, le: Floats, priors: Model) -> JointModel:
+    """The next parameters. The traits' means and SDs are estimated too and then scaled away, which is quicker."""
+    n = counts.traits[0, 0]
+    mean = counts.traits[0, 1:] / n
+    covariance = counts.traits[1:, 1:] / n - np.outer(mean, mean)
+    sd = np.sqrt(np.diag(covariance))
+    correlation = (n * covariance / np.outer(sd, sd) + _PRIOR * np.eye(3)) / (n + _PRIOR)
+
+    table = np.column_stack([model.ability.a, -model.ability.a * model.ability.b, model.ability.c])
+    expected = em.Counts(theta, np.zeros_like(theta), counts.ability_trials.T, counts.ability_successes[::-1], False, 0)
+    slope, intercept, _ = em.maximise(priors, table, expected).T
+    ability = curves(slope * sd[0], intercept + slope * mean[0])
+    engagement = model.engagement
+    if model.lapses:
+        slope, intercept = _engagement(engagement, counts.le_trials, counts.le_successes, le)
+        engagement = curves(np.maximum(slope * sd[1], _LEAST_LE_SLOPE), intercept + slope * mean[1])
+
+    count, total, squares = counts.times
+    typical = squares.sum() / max(count.sum(), 1)
+    shift = _pooled(model.beta + total / (count + 1e-6), (count + 1e-6) / typical, 0.5) - model.beta
+    squares = squares - shift * (2 * total - shift * count)
+    sigma = np.maximum(np.sqrt((squares + _PRIOR * typical) / (count + _PRIOR)), _LEAST_SIGMA)
+    beta = model.beta + shift - mean[2]
+
+    lapses = tuple(
+        _lapse(lapse, sums, counts.lapses[:, 0].sum(axis=0), beta, sigma)
+        for lapse, sums in zip(model.lapses, counts.lapses, strict=True)
+    )
+    return JointModel(ability, engagement, beta, sigma, lapses, Traits(correlation, sd[2]))
+
+
+def curves(slope: Floats, intercept: Floats) -> Curves:
+    slope = np.copysign(np.maximum(np.abs(slope), 1e-4), slope)
+    return Curves.of(slope, -intercept / slope)
+
+
+def _prior(values: Floats, precision: Floats, least_sd: float, along: Floats | None = None) -> tuple[Floats, float]:
+    """The items' expected values, on a line in `along`, and their true variance around those.
+
+    The variance is DerSimonian and Laird's: the spread that sampling error does not explain.
+    """
+
+    def fitted(weights: Floats) -> Floats:
+        mean = np.full_like(values, np.average(values, weights=weights))
+        if along is None:
+            return mean
+        x = along - np.average(along, weights=weights)
+        return mean + x * (weights @ (x * values)) / (weights @ x**2 + 1)
+
+    excess = precision @ (values - fitted(precision)) ** 2 - (len(values) - 1)
+    reach = precision.sum() - precision @ precision / precision.sum()
+    variance = max(excess / (reach + 1), 0) + least_sd**2
+    return fitted(1 / (1 / precision + variance)), variance
+
+
+def _pooled(values: Floats, precision: Floats, least_sd: float, along: Floats | None = None) -> Floats:
+    expected, variance = _prior(values, precision, least_sd, along)
+    return expected + (values - expected) * precision / (precision + 1 / variance)
+
+
+def _rate(successes: Floats, trials: Floats, least_sd: float) -> Floats:
+    overall = (successes.sum() + 1) / (trials.sum() + 2)
+    rates = _pooled((successes + 1e-6 * overall) / (trials + 1e-6), (trials + 1e-6) / (overall * (1 - overall)), least_sd)
+    return np.clip(rates, 0.01, 0.99)
+
+
+def _lapse(lapse: Lapse, sums: Floats, all_kinds: Floats, beta: Floats, sigma: Floats) -> Lapse:
+    count, total, squares, right = sums
+    centre = _pooled(lapse.beta + total / (count + 1e-6), (count + 1e-6) / lapse.sigma**2, 0.02, beta)
+    centre = np.maximum(centre, beta + _APART * sigma) if lapse.slow else np.minimum(centre, beta - _APART * sigma)
+    shift = centre - lapse.beta
+    spread = ((squares - shift * (2 * total - shift * count)).sum() + _PRIOR * 0.5**2) / (count.sum() + _PRIOR)
+    return Lapse(
+        _rate(count, all_kinds, 0.01),
+        centre,
+        np.full_like(beta, np.clip(spread**0.5, *_LAPSE_SIGMA)),
+        np.minimum(_rate(right, count, 0.005), 0.5),
+        lapse.slow,
+    )
+
+
+def _engagement(current: Curves, trials: Floats, successes: Floats, nodes: Floats) -> tuple[Floats, Floats]:
+    """Slopes and intercepts after one Newton step, under normal priors fitted to the items themselves."""
+    chance = current.probability(nodes[:, None]).T
+    weights = trials * chance * (1 - chance) + 1e-9
+    # Measured from where the information lies, an item's level and slope are nearly independent.
+    centre = np.average(nodes, weights=weights.sum(axis=0))
+    design = np.stack([np.ones_like(nodes), nodes - centre], axis=1)
+    values = np.stack([current.a * (centre - current.b), current.a], axis=1)
+    observed = np.stack([successes[0], successes[1] - centre * successes[0]], axis=1)
+    gradient = observed - (trials * chance) @ design
+    hessian = np.einsum("jg,gk,gl->jkl", weights, design, design, optimize=True)
+
+    inverse = np.linalg.inv(hessian)
+    alone = values + np.einsum("jkl,jl->jk", inverse, gradient)
+    level, level_variance = _prior(alone[:, 0], 1 / inverse[:, 0, 0], 0.1)
+    slope, slope_variance = _prior(alone[:, 1], 1 / inverse[:, 1, 1], 0.1)
+    precision = 1 / np.array([level_variance, slope_variance])
+    gradient += (np.stack([level, slope], axis=1) - values) * precision
+    # A weak fixed prior keeps the bank finite where the items together say nothing.
+    gradient += (np.array([0, 1]) - values) * _WEAK / len(values)
+    step = np.linalg.solve(hessian + np.diag(precision + _WEAK / len(values)), gradient[..., None])[..., 0]
+    values += step / np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
+    return values[:, 1], values[:, 0] - centre * values[:, 1]
