@@ -13,7 +13,7 @@ from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Floats, Ints
 from engagecat.bank import PARAMETERS, ItemBank
 from engagecat.data import ResponseData
-from engagecat.engagement import thresholding
+from engagecat.engagement import joint, thresholding
 from engagecat.engagement.latent import fit_le
 from engagecat.engagement.scoring import EFFORTFUL, limits, rank_codes
 from engagecat.engagement.timing import fit_times
@@ -40,7 +40,7 @@ def calibrate(
     - `model`: "2pl", "rasch", "1pl" or "3pl"; or "joint", which uses no thresholds and only stores them.
     - `thresholds`: "nt10", "mean", "fixed", "cump" or "mixture"; a table or bank that holds them; a function
       from the data to such a table; or None, to flag nothing.
-    - `prior` and `anchors`: as in `irt.fit`. The anchors fix the scale of ability only.
+    - `prior` and `anchors`: as in `irt.fit`. Anchors fix the scale of ability only; "joint" takes none.
     - `attributes`: further columns for the bank, indexed by item.
     """
     if not isinstance(data, ResponseData):
@@ -117,7 +117,11 @@ def _engagement(data: ResponseData, cuts: pd.DataFrame | None, prior: Prior | No
 
 
 def _joint(data: ResponseData, prior: Prior | None, anchors: Any) -> pd.DataFrame:
-    raise ValueError("The joint model of responses and times is not available yet.")
+    if anchors is not None:
+        raise ValueError("The joint model takes no anchors: it sets ability's mean to 0 and its SD to 1.")
+    table = joint.fit(data, prior=prior).to_frame()
+    _say_doubts(data.scored, data.items, table["a"].to_numpy(), "")
+    return table
 
 
 def _say_doubts(scored: Ints, items: pd.Index, slopes: Floats, kind: str) -> None:

@@ -5,6 +5,7 @@ import pytest
 from engagecat import ItemBank, ResponseData, engagement, irt
 from engagecat.calibration import calibrate
 from engagecat.simulate.population import Population
+from engagecat.simulate.scenarios import scenario
 from engagecat.simulate.synthetic import synthetic_data, synthetic_population
 
 pytestmark = pytest.mark.filterwarnings("error::engagecat.irt.CalibrationWarning")
@@ -86,6 +87,15 @@ def test_thresholds_come_by_name_table_bank_or_function():
     np.testing.assert_array_equal(unflagged.a, irt.fit(DATA.responses).a)
 
 
+def test_a_joint_bank_is_the_joint_fit_with_the_papers_thresholds():
+    data = scenario("heavy", 400, 15, rng=1).sample(rng=1)
+    expected = engagement.joint.fit(data).to_frame().join(engagement.thresholds(data))
+    bank = calibrate(data, model="joint")
+    pd.testing.assert_frame_equal(bank.to_frame(), expected)
+    with pytest.raises(ValueError, match=r"joint\.score"):
+        engagement.le_scores(data, bank)
+
+
 def test_attributes_align_by_id():
     attributes = pd.DataFrame({"area": [f"area {n}" for n in range(20)]}, index=list(map(str, range(20))))
     assert list(calibrate(DATA, attributes=attributes[::-1]).to_frame().area) == list(attributes.area[:16])
@@ -103,7 +113,7 @@ def test_degenerate_items_are_named_and_leave_the_rest_alone():
     assert (bank.iloc[:16] - clean.to_numpy())[["b", "le_b", "time_beta"]].abs().median().max() < 0.1
 
 
-@pytest.mark.parametrize("model", ["2pl", "rasch", "1pl", "3pl"])
+@pytest.mark.parametrize("model", ["2pl", "rasch", "1pl", "3pl", "joint"])
 def test_a_reversed_key_is_named_under_every_model(model):
     responses = DATA.responses
     responses[5] = 1 - responses[5]
@@ -141,6 +151,7 @@ def test_a_latent_engagement_fit_that_fails_is_told_from_the_ability_fit():
         (DATA, {"attributes": pd.DataFrame({"area": range(15)})}, "no item '15' in the attributes"),
         (ResponseData(DATA.responses), {"thresholds": "cump"}, "need response times"),
         (ResponseData(DATA.responses), {"model": "joint"}, "times"),
+        (DATA, {"model": "joint", "anchors": {0: (1, 0)}}, "no anchors"),
     ],
 )
 def test_bad_input_is_refused(data, options, message):

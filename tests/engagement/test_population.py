@@ -8,7 +8,7 @@ from scipy import stats
 from engagecat import ItemBank, engagement, irt
 from engagecat.simulate import behaviours
 from engagecat.simulate.population import Population
-from engagecat.simulate.scenarios import scenario
+from engagecat.simulate.scenarios import fitted_population, scenario
 from engagecat.simulate.synthetic import synthetic_data, synthetic_population
 
 EVERYONE = slice(None)
@@ -222,6 +222,16 @@ def test_given_abilities_keep_their_ids_and_draws_in_any_order():
     forward, backward = (Population(bank, theta=t, rng=1).sample(rng=2) for t in (theta, theta[::-1]))
     assert forward.truth.to_dict() == theta.to_dict()
     pd.testing.assert_frame_equal(forward.times, backward.times[::-1])
+
+
+def test_a_fitted_population_resembles_its_data():
+    source = scenario("heavy", 1_200, 20, whole_seconds=True, rng=1)
+    data, population = source.sample(rng=1), fitted_population(source.sample(rng=1), 4_000, rng=2)
+    drawn = population.sample(rng=2)
+    assert not (drawn.seconds % 1).any()
+    np.testing.assert_allclose(drawn.responses.mean(), data.responses.mean(), atol=0.05)
+    np.testing.assert_allclose(drawn.times.mean(), data.times.mean(), rtol=0.08)
+    assert population.traits.guess_share.mean() == pytest.approx(source.traits.guess_share.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("behaviour", behaviours.BEHAVIOURS)

@@ -35,7 +35,7 @@ def le_scores(times: Any, bank: ItemBank) -> pd.DataFrame:
     if not isinstance(bank, ItemBank):
         raise TypeError(f"le_scores needs an ItemBank, not {type(bank).__name__}.")
     if bank.is_joint:
-        raise ValueError("A joint bank's le_a and le_b do not describe flags. Use the joint model's scores.")
+        raise ValueError("A joint bank's le_a and le_b do not describe flags. Use engagement.joint.score.")
     bank.require(["le_a", "le_b", "rapid"], "Latent engagement")
     seconds, persons, items = timed(times)
     curves = Curves.of(bank.column("le_a"), bank.column("le_b"))[bank.locate(items)]
