@@ -55,6 +55,21 @@ class Problem:
         chosen = minimise(cost, *self.linear)
         return None if chosen is None else self.pool[chosen > 0.5]
 
+    def relaxation(self, gain: Floats) -> tuple[Floats, Floats] | None:
+        """The best choice of fractions of the pool's items and their reduced gains, or None if there is none."""
+        from scipy.optimize import linprog
+
+        matrix, low, high = self.linear
+        sides, limits = np.vstack([matrix, -matrix]), np.append(high, -low)
+        # A row that no choice can break would only slow the solver.
+        live = limits < np.maximum(sides, 0).sum(axis=1)
+        result = linprog(
+            -gain[self.pool], sides[live], limits[live], bounds=(0, 1), options={"presolve": False}
+        )
+        if not _succeeded(result):
+            return None
+        return result.x, gain[self.pool] + result.ineqlin.marginals @ sides[live]
+
     def loosened(self) -> tuple[Problem, Ints]:
         """The nearest problem that has an answer, and one answer.
 
@@ -101,11 +116,13 @@ def minimise(
         constraints=(matrix, low, high),
         options={"mip_rel_gap": 0, "node_limit": nodes},
     )
-    if result.status == _INFEASIBLE:
-        return None
-    if not result.success:
+    return result.x if _succeeded(result) else None
+
+
+def _succeeded(result: Any) -> bool:
+    if not result.success and result.status != _INFEASIBLE:
         raise BlueprintError(
-            f"The solver did not settle this blueprint within {nodes:,} nodes. Loosen any narrow bound on a "
+            "The solver reached its limit before it settled this blueprint. Loosen any narrow bound on a "
             f"total, or on the overlap of forms. It said: {result.message}"
         )
-    return result.x
+    return result.success

@@ -7,6 +7,7 @@ and only ever lead from forms that meet the constraints to others that do.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from engagecat.blueprint.solver import Problem, minimise
 from engagecat.forms.goals import Goal
 
 _TANGENTS = 4
+_STARTS = 12
 _PATIENCE = 120
 _MOST_ROUNDS = 1_000
 
@@ -25,22 +27,42 @@ _MOST_ROUNDS = 1_000
 def search(
     constraints: Constraints, goals: list[Goal], n_forms: int, max_overlap: int, tolerance: float
 ) -> list[Ints]:
-    """The best forms found, as item positions."""
-    forms: list[Ints] = []
-    while len(forms) < n_forms:
-        form = _rounded(apart_from(constraints, forms, max_overlap), goals)
-        forms = together(constraints, n_forms, max_overlap) if form is None else [*forms, form]
-    return _Swaps(constraints, goals, np.array(forms), max_overlap).run(tolerance)
+    """The best forms found, as item positions.
+
+    Tight constraints can leave no path of single swaps to the goals, so a search that misses starts again
+    elsewhere, unless even fractions of items could not meet them.
+    """
+    nearest = _nearest_mix(constraints, goals)
+    hopeful = nearest is not None and nearest[1] <= tolerance * len(goals)
+    rng, tries = np.random.default_rng(0), []
+    for start in range(max(1, hopeful * _STARTS // n_forms**2)):
+        forms: list[Ints] = []
+        while len(forms) < n_forms:
+            beside = apart_from(constraints, forms, max_overlap)
+            guess = _nearest_mix(beside, goals) if forms else nearest
+            scatter = start / 4 * rng.random(len(constraints.items))
+            form = None if guess is None else Problem.whole(beside).best(guess[0] + scatter)
+            forms = together(constraints, n_forms, max_overlap) if form is None else [*forms, form]
+        tries.append(_Swaps(constraints, goals, np.array(forms), max_overlap).run(tolerance))
+        if not tries[-1].missed:
+            break
+    return list(min(tries, key=lambda each: (each.missed, each.squares)).forms)
 
 
-def _rounded(constraints: Constraints, goals: list[Goal]) -> Ints | None:
-    """The form nearest to the mix of fractions of items that misses the targets least."""
+class _Found(NamedTuple):
+    missed: bool
+    squares: float
+    forms: Ints
+
+
+def _nearest_mix(constraints: Constraints, goals: list[Goal]) -> tuple[Floats, float] | None:
+    """The fractions of items that miss the targets least, and the sum of their relative misses."""
     problem = Problem.whole(constraints)
     pool, (matrix, low, high) = problem.pool, problem.linear
     mix = constraints.allowed * constraints.n_items / len(pool)
     aimed = [goal for goal in goals if goal.target is not None]
     targets, misses = np.array([goal.target for goal in aimed], dtype=float), np.eye(len(aimed))
-    cost = np.append(np.zeros(len(pool)), np.ones(2 * len(aimed)))
+    cost, missed = np.append(np.zeros(len(pool)), np.ones(2 * len(aimed))), 0.0
     for _ in range(_TANGENTS if any(goal.is_sd for goal in aimed) else min(len(aimed), 1)):
         values, slopes = map(np.array, zip(*(goal.tangent(mix) for goal in aimed), strict=True))
         level = 1 + (slopes @ mix - values) / targets
@@ -53,8 +75,8 @@ def _rounded(constraints: Constraints, goals: list[Goal]) -> Ints | None:
         solution = minimise(cost, rows, np.append(low, level), np.append(high, level), len(pool), whole=False)
         if solution is None:
             return None
-        mix[pool] = solution[: len(pool)]
-    return problem.best(mix)
+        mix[pool], missed = solution[: len(pool)], float(cost @ solution)
+    return mix, missed
 
 
 @dataclass
@@ -76,14 +98,14 @@ class _Swaps:
         # The round until which an item may neither enter nor leave a form, so that no swap is undone at once.
         self._resting = np.zeros((len(self.forms), len(self.constraints.items)), dtype=int)
 
-    def run(self, tolerance: float) -> list[Ints]:
-        best, least, improved = self.forms.copy(), (True, np.inf), 0
-        while self._round < min(improved + _PATIENCE, _MOST_ROUNDS):
+    def run(self, tolerance: float) -> _Found:
+        best, improved = _Found(True, np.inf, self.forms), 0
+        while self._round < min(improved + _PATIENCE // (1 if best.missed else 6), _MOST_ROUNDS):
             misses = np.abs(self._values / self._aims() - 1)
-            standing = (bool(misses.max() > tolerance), float((misses**2).sum()))
-            if standing < least:
-                improved = self._round if standing < (least[0], 0.99 * least[1]) else improved
-                best, least = self.forms.copy(), standing
+            now = _Found(bool(misses.max() > tolerance), float((misses**2).sum()), self.forms.copy())
+            if now[:2] < best[:2]:
+                improved = self._round if now[:2] < (best.missed, 0.99 * best.squares) else improved
+                best = now
             if misses.max() <= tolerance / 10:
                 break
             # When stuck, lean on the goals that are missed, in case the others have room to give.
@@ -94,7 +116,7 @@ class _Swaps:
             self._round += 1
             for form in range(len(self.forms)):
                 self._move(form)
-        return list(best)
+        return best
 
     def _aims(self) -> Floats:
         agreed = np.maximum(self._values.mean(axis=0), 1e-12)

@@ -8,7 +8,7 @@ from engagecat.arrays import Bools, Floats, Ints
 from engagecat.blueprint import BlueprintError, Constraints
 from engagecat.blueprint.completion import Completions
 from engagecat.blueprint.solver import Problem
-from engagecat.selection.guide import Guide, Scores
+from engagecat.selection.guide import Guide, Scores, favoured
 
 
 class ContentPlan:
@@ -46,9 +46,9 @@ class ContentGuide(Guide):
             self._settle(np.arange(len(pool)), np.minimum(need, reach), available)
             self._broken = self._broken | overdrawn
         if completions.counting_decides:
-            return self._favoured(pool & cells[:, completions.cell], preferred, self._paces())
+            return favoured(pool & cells[:, completions.cell], self._wishes(preferred, scores))
         self._find_completions(pool, available)
-        return self._checked(pool, preferred, scores)
+        return self._checked(pool, self._wishes(preferred, scores), scores)
 
     def keep(self, rows: Ints | Bools) -> None:
         super().keep(rows)
@@ -74,12 +74,12 @@ class ContentGuide(Guide):
             self._slots[row] = np.pad(chosen, (0, self._slots.shape[1] - len(chosen)), constant_values=-1)
             self._settle(np.array([row]), problem.low[None], available)
 
-    def _checked(self, pool: Bools, preferred: Bools | None, scores: Scores) -> Bools:
+    def _checked(self, pool: Bools, wishes: list[Bools], scores: Scores) -> Bools:
         """Prove or refute each person's best candidates, until the best `depth` that are left are proven."""
-        completions, paces, (need, room) = self._completions, self._paces(), self._remaining()
+        completions, (need, room) = self._completions, self._remaining()
         candidates = pool & completions.reach(completions.stock(pool), need, room)[1][:, completions.cell]
         proven, ranking = completions.proven(self._slots, pool, need, room), None
-        offered = self._favoured(candidates, preferred, paces)
+        offered = favoured(candidates, wishes)
         rows = np.flatnonzero((offered & ~proven).any(axis=1))
         while len(rows):
             ranking = np.maximum(scores(), np.finfo(np.float32).min) if ranking is None else ranking
@@ -97,8 +97,7 @@ class ContentGuide(Guide):
             proven[rows, items] = possible
             candidates[rows] &= ~(same & (plain[items] & ~possible)[:, None])
             candidates[rows, items] = possible
-            wish = None if preferred is None else preferred[rows]
-            offered[rows] = self._favoured(candidates[rows], wish, [pace[rows] for pace in paces])
+            offered[rows] = favoured(candidates[rows], [wish[rows] for wish in wishes])
         return offered & proven
 
     def _can_follow(self, rows: Ints, items: Ints, pool: Bools, need: Floats, room: Floats) -> Bools:

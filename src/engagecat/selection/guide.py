@@ -27,6 +27,7 @@ class Guide:
             for family in constraints.families.T
             if np.isfinite(self._shares[family > 0][0])
         ]
+        self._always_counted = np.array([rule.kind == "include" for rule in constraints.rows])
         self._broken = np.zeros(n, dtype=bool)
 
     def eligible(self, available: Bools, preferred: Bools | None, scores: Scores) -> Bools:
@@ -38,7 +39,7 @@ class Guide:
         constraints, rows = self._constraints, np.arange(len(items))
         added = self._added(items, seconds)
         if counted is not None:
-            added = added * (counted[:, None] | self._spent_anyway())
+            added = added * (counted[:, None] | self._always_counted)
         self._sums = self._sums + added
         # Only an item forced from outside, such as a start item, can break a count.
         over = (self._sums > constraints.high)[:, constraints.counts].any(axis=1)
@@ -64,31 +65,35 @@ class Guide:
     def _added(self, items: Ints, seconds: Floats) -> Floats:
         return self._constraints.weights[items]
 
-    def _spent_anyway(self) -> Bools:
-        return np.zeros(len(self._constraints.rows), dtype=bool)
-
     def _remaining(self) -> tuple[Floats, Floats]:
         """The least and the most that the rest of each test may add to each sum."""
         need, room, counts = self._low - self._sums, self._high - self._sums, self._constraints.counts
         return np.where(counts, np.maximum(need, 0), need), np.where(counts, np.maximum(room, 0), room)
 
-    def _favoured(self, candidates: Bools, preferred: Bools | None, paces: list[Bools]) -> Bools:
-        """Narrow the candidates by each wish in turn, unless that would leave a person none."""
-        for wish in paces if preferred is None else [preferred, *paces]:
-            narrowed = candidates & wish
-            candidates = narrowed | (candidates & ~narrowed.any(axis=1, keepdims=True))
-        return candidates
+    def _wishes(self, preferred: Bools | None, scores: Scores) -> list[Bools]:
+        """What the next item should be if it can, most important first."""
+        wishes = self._paces() if preferred is None else [preferred, *self._paces()]
+        # No wish may leave a person only items that the rule refuses.
+        return [scores() > -np.inf, *wishes] if wishes else []
 
     def _paces(self) -> list[Bools]:
         """For each attribute with shares, the items that keep all its counts within one of their shares."""
         paces = []
         for rows in self._paced:
-            labels = on_pace(self._sums[:, rows], self._shares[rows], self._constraints.n_items)
+            labels = _on_pace(self._sums[:, rows], self._shares[rows], self._constraints.n_items)
             paces.append(labels[:, self._constraints.weights[:, rows].argmax(axis=1)])
         return paces
 
 
-def on_pace(counts: Floats, shares: Floats, n_items: int) -> Bools:
+def favoured(candidates: Bools, wishes: list[Bools]) -> Bools:
+    """Narrow the candidates by each wish in turn, unless that would leave a person none."""
+    for wish in wishes:
+        narrowed = candidates & wish
+        candidates = narrowed | (candidates & ~narrowed.any(axis=1, keepdims=True))
+    return candidates
+
+
+def _on_pace(counts: Floats, shares: Floats, n_items: int) -> Bools:
     """The labels that may come next, people x labels, so that no count ever strays a whole item from its share.
 
     This is Still's quota condition for apportionment, with the test growing a seat at a time.

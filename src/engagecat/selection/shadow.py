@@ -9,7 +9,7 @@ from engagecat.blueprint import Constraints
 from engagecat.blueprint.optimum import best_choices
 from engagecat.blueprint.solver import Problem
 from engagecat.engagement.timing import SpeedPosterior
-from engagecat.selection.guide import Guide, Scores
+from engagecat.selection.guide import Guide, Scores, favoured
 
 
 class ShadowPlan:
@@ -28,6 +28,7 @@ class ShadowGuide(Guide):
         self._clock = np.array(
             [(rule.kind, rule.attribute) == ("total", "seconds") for rule in constraints.rows]
         )
+        self._always_counted |= self._clock
         self._speed = SpeedPosterior(*constraints.time_model, n) if constraints.time_model else None
         # Unlike a count, a time that is out of reach can come back within it, so this is judged at every step.
         self._out_of_reach = np.zeros(n, dtype=bool)
@@ -49,7 +50,7 @@ class ShadowGuide(Guide):
         if len(lost):
             shadow[lost] = best_choices(constraints, gain[lost], pool[lost], need[lost], room[lost])[0]
         self._out_of_reach = ~found
-        return self._favoured(shadow, preferred, self._paces())
+        return favoured(shadow, self._wishes(preferred, scores))
 
     def record(self, items: Ints, seconds: Floats, counted: Bools | None = None) -> None:
         super().record(items, seconds, counted)
@@ -84,18 +85,17 @@ class ShadowGuide(Guide):
             added[:, self._clock.argmax()] = np.where(np.isnan(seconds), expected, seconds)
         return added
 
-    def _spent_anyway(self) -> Bools:
-        return self._clock
-
 
 def _gain(scores: Floats, pool: Bools, preferred: Bools | None, n_items: int) -> Floats:
     """Scores on 0 to 1, which moves no optimum at a fixed length.
 
-    No gain in score makes up for an item scored -inf, and nothing makes up for one that is not preferred.
+    No gain makes up for an item that is not preferred, and nothing for one that the rule refuses.
     """
     scores, rated = np.asarray(scores, dtype=float), pool & np.isfinite(scores)
     least = scores.min(axis=1, where=rated, initial=np.inf, keepdims=True)
     above = np.subtract(scores, least, where=rated, out=np.zeros(pool.shape))
     most = above.max(axis=1, keepdims=True)
-    gain = np.where(rated, above / np.where(most > 0, most, 1), -(n_items + 1.0))
-    return gain if preferred is None else gain - ~preferred * (n_items + 2.0) ** 2
+    gain = above / np.where(most > 0, most, 1)
+    return np.where(
+        rated, gain if preferred is None else gain - ~preferred * (n_items + 1.0), -((n_items + 2.0) ** 2)
+    )
