@@ -74,8 +74,8 @@ def fitted_population(
     The `options` are those of `Population`. Times are whole seconds if the data's are.
     """
     bank = calibrate(data, model="joint")
-    whole_seconds = not (timed(data)[0] % 1 > 0).any()
-    options = {"whole_seconds": whole_seconds, "name": f"fitted to {data.name or 'data'}"} | options
+    options.setdefault("whole_seconds", not (timed(data)[0] % 1 > 0).any())
+    options.setdefault("name", f"fitted to {data.name or 'data'}")
     return Population(bank, len(data.persons) if n_persons is None else n_persons, rng=rng, **options)
 
 
