@@ -46,6 +46,7 @@ def test_dirty_whole_second_times_do_not_move_the_fit():
     dirty[:50, 1], dirty[50:60, 2], dirty[60:300, 3] = 0, 86_000, 1
     expected, found = engagement.fit_times(clean), engagement.fit_times(dirty, engagement.thresholds(dirty))
     assert found.n_outliers == 10
+    assert "10 outliers left out" in repr(found)
     np.testing.assert_allclose(found.to_frame(), expected.to_frame(), atol=0.01)
     np.testing.assert_allclose(found.to_frame(), np.c_[BETA, SIGMA, [SPEED_SD] * 4], atol=0.025)
 

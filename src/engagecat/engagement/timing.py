@@ -45,15 +45,10 @@ class TimeModel:
         columns = {"time_beta": self.beta, "time_sigma": self.sigma, "speed_sd": self.speed_sd}
         return pd.DataFrame(columns, self.items)
 
-    def _title(self) -> str:
-        ending = "" if self.converged else ", NOT converged"
-        return f"Time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
-
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self.to_frame().to_string(max_rows=10)}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{self._title()}</p>{self.to_frame().to_html(max_rows=10)}"
+        ending = "" if self.converged else ", NOT CONVERGED"
+        title = f"Time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
+        return f"{title}\n{self.to_frame().to_string(max_rows=10)}"
 
 
 def fit_times(times: Any, thresholds: pd.DataFrame | ItemBank | None = None) -> TimeModel:
