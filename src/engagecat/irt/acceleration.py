@@ -45,7 +45,7 @@ def squarem(
         path, retreat = [*path, update] if retreat is None else [update], None
         if len(path) == 3:
             change, bend = path[1] - path[0], path[2] - 2 * path[1] + path[0]
-            length = np.clip(np.linalg.norm(change) / max(np.linalg.norm(bend), 1e-300), 1.0, longest)
+            length = np.clip(np.linalg.norm(change) / (np.linalg.norm(bend) + 1e-100), 1.0, longest)
             if length == longest:
                 longest *= _GROWTH
             floor, retreat = objective - slack, update

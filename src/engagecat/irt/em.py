@@ -8,16 +8,18 @@ from functools import partial
 import numpy as np
 
 from engagecat import threads
-from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.arrays import MISSING, Bools, Floats, Ints
 from engagecat.irt import quadrature
 from engagecat.irt.acceleration import FixedPoint, squarem
 from engagecat.irt.model import GUESS, HIGHEST, INTERCEPT, LOWEST, SLOPE, Model
-from engagecat.irt.posterior import Tables, longest
+from engagecat.irt.posterior import Tables
 
 # Each stage picks its grid anew: (precision, tolerance, most iterations). Double precision then finishes.
 _ROUGH_STAGES = ((np.float32, 0.05, 10), (np.float32, 1e-5, 100))
 _STAGE_ITERATIONS = 200
 _TASKS = 8
+# Lays sums over z squared, z and one out as the block of slope and intercept.
+_SQUARE = np.array([[0, 1], [1, 2]])
 
 
 class Patterns:
@@ -26,9 +28,10 @@ class Patterns:
     def __init__(self, scored: Ints) -> None:
         bits = np.ascontiguousarray(np.hstack([np.packbits(scored == code, 1) for code in (MISSING, 1)]))
         _, first, count = np.unique(bits.view(f"V{bits.shape[1]}")[:, 0], True, False, True)
-        seen = (scored != MISSING).any(axis=1)[first]
+        lengths = scored.shape[1] - np.bitwise_count(bits[first, : bits.shape[1] // 2]).sum(axis=1, dtype=int)
+        seen = lengths > 0
         self.scored, self.count = scored[first[seen]], count[seen].astype(float)
-        self.longest = longest(self.scored)
+        self.longest = int(lengths.max())
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ def log_weights(nodes: Floats) -> Floats:
 
 
 def grid(patterns: Patterns, model: Model, table: Floats) -> Floats:
-    return quadrature.grid(model.curves(table), n_items=patterns.longest)
+    return quadrature.grid(model.curves(table), n_items=patterns.longest, extremes=False)
 
 
-def expect(patterns: Patterns, model: Model, table: Floats, nodes: Floats, dtype: type = np.float64) -> Counts:
+def expect(
+    patterns: Patterns, model: Model, table: Floats, nodes: Floats, dtype: type = np.float64
+) -> Counts:
     tables, log_prior = Tables(model.curves(table), nodes, dtype), log_weights(nodes)
     full = tables.slopes is None or model.name == "3pl"
     powers = np.stack([tables.nodes, np.ones_like(tables.nodes)])
@@ -86,24 +91,41 @@ def chances(model: Model, table: Floats, nodes: Floats) -> tuple[Floats, Floats,
     return 1 - model.upper + span, table[:, GUESS] + span * odds, gradient
 
 
+def observed_information(
+    nodes: Floats, change: Floats, wrong: Floats, right: Floats, counts: Floats
+) -> Floats:
+    """Items x 3 x 3, were abilities known. `counts` holds the wrong and the right answers at each node."""
+    information = np.einsum("pkj,qkj->jpq", change * (counts[0] / wrong**2 + counts[1] / right**2), change)
+    residual, fall = counts[1] / right - counts[0] / wrong, change[GUESS]
+    powers = nodes ** np.array([[2], [1], [0]])
+    information[:, :GUESS, :GUESS] -= (powers @ (residual * change[INTERCEPT] * (2 * fall - 1))).T[:, _SQUARE]
+    across = (powers[1:] @ (residual * fall * (1 - fall))).T
+    information[:, GUESS, :GUESS] += across
+    information[:, :GUESS, GUESS] += across
+    return information
+
+
 def _objective(model: Model, table: Floats, counts: Counts) -> tuple[Floats, Floats, Floats]:
-    """Each item's expected log posterior, with its gradient and 3 x 3 Fisher information."""
+    """Each item's expected log posterior, with its gradient and a positive definite 3 x 3 information."""
     value, gradient, curvature = model.log_prior(table)
     information = curvature[:, :, None] * np.eye(3)
     if counts.has_asymptotes:
         wrong, right, change = chances(model, table, counts.nodes)
-        value += (counts.right * np.log(right) + (counts.answered - counts.right) * np.log(wrong)).sum(axis=0)
-        scaled = change / (right * wrong)
-        gradient += np.einsum("pkj,kj->jp", scaled, counts.right - counts.answered * right)
-        information += np.einsum("pkj,qkj->jpq", scaled * counts.answered, change)
-        return value, gradient, information
+        answers = np.stack([np.maximum(counts.answered - counts.right, 0), counts.right])
+        value += (answers[0] * np.log(wrong) + answers[1] * np.log(right)).sum(axis=0)
+        gradient += np.einsum("pkj,kj->jp", change, answers[1] / right - answers[0] / wrong)
+        # Newton's step is best near the top, but only Fisher's is sure to point uphill.
+        observed = information + observed_information(counts.nodes, change, wrong, right, answers)
+        information += np.einsum("pkj,qkj->jpq", change * (counts.answered / (right * wrong)), change)
+        concave = np.linalg.eigvalsh(observed)[:, 0] > 0
+        return value, gradient, np.where(concave[:, None, None], observed, information)
     powers = counts.nodes ** np.array([[2], [1], [0]])
     odds = np.exp(np.minimum(powers[1:].T @ table[:, :GUESS].T, 300))
     fall = 1 / (1 + odds)
     expected = counts.answered * odds * fall
     value += (counts.right.T * table[:, :GUESS]).sum(axis=1) + (counts.answered * np.log(fall)).sum(axis=0)
     gradient[:, :GUESS] += (counts.right - powers[1:] @ expected).T
-    information[:, :GUESS, :GUESS] += (powers @ (expected * fall)).T[:, [[0, 1], [1, 2]]]
+    information[:, :GUESS, :GUESS] += (powers @ (expected * fall)).T[:, _SQUARE]
     return value, gradient, information
 
 
@@ -117,7 +139,7 @@ def _own_step(model: Model, table: Floats, gradient: Floats, information: Floats
     return step / np.maximum(1, np.abs(step).max(axis=1, keepdims=True) / 2)
 
 
-def _solve(information: Floats, gradient: Floats, free: Floats) -> Floats:
+def _solve(information: Floats, gradient: Floats, free: Bools) -> Floats:
     system = information * (free[:, :, None] & free[:, None, :]) + 1e-8 * np.eye(3)
     return np.linalg.solve(system, (gradient * free)[:, :, None])[:, :, 0]
 
@@ -129,7 +151,7 @@ def _shared_step(model: Model, table: Floats, gradient: Floats, information: Flo
 
 
 def maximise(model: Model, table: Floats, counts: Counts) -> Floats:
-    """Fisher scoring, on each item's own entries and on the shared ones in turn, halving any step downhill."""
+    """Newton steps on the own and the shared entries in turn, shortened if they go downhill."""
     value, gradient, information = _objective(model, table, counts)
     noise = 1e-9 * (1 + np.abs(value))
     for _ in range(3):
@@ -166,7 +188,9 @@ def standardise(model: Model, table: Floats, counts: Counts) -> Floats:
     return model.bounded(np.column_stack([slope * sd, table[:, INTERCEPT] + slope * mean, table[:, GUESS]]))
 
 
-def _step(patterns: Patterns, model: Model, nodes: Floats, dtype: type, table: Floats) -> tuple[Floats, float]:
+def _step(
+    patterns: Patterns, model: Model, nodes: Floats, dtype: type, table: Floats
+) -> tuple[Floats, float]:
     counts = expect(patterns, model, table, nodes, dtype)
     objective = counts.log_likelihood + model.log_prior(table)[0].sum()
     return standardise(model, maximise(model, table, counts), counts), objective

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from engagecat import ids, threads
+from engagecat import arguments, ids, threads
 from engagecat.arrays import Floats, Ints, frozen
 from engagecat.irt import modes, posterior, quadrature
 from engagecat.irt.curves import Curves
@@ -46,18 +46,19 @@ def estimate(
     *,
     nodes: Floats | None = None,
 ) -> Estimate:
-    """Estimates from persons x items of 0, 1 and `MISSING`. Except for EAP, `curves` may be that shape too."""
-    if method not in METHODS:
-        raise ValueError(f"The estimator must be one of {ids.listed(METHODS)}, not {method!r}.")
+    """From persons x items of 0, 1 and `MISSING`. Except for EAP, `curves` may have that shape too."""
+    arguments.choice("The estimator", method, METHODS)
     n, length = scored.shape
     if curves.a.shape != (length,) and (method == "eap" or curves.a.shape != scored.shape):
-        raise ValueError(f"The responses have {length} items, but the parameters have shape {curves.a.shape}.")
+        raise ValueError(
+            f"The responses have {length} items, but the parameters have shape {curves.a.shape}."
+        )
     mean, sd = _prior("prior_mean", prior_mean, n, -np.inf), _prior("prior_sd", prior_sd, n, 0.0)
     if not n:
         return Estimate(np.empty(0), np.empty(0), method)
     if method == "eap":
         if nodes is None:
-            nodes = quadrature.grid(curves, n_items=posterior.longest(scored), prior_mean=mean, prior_sd=sd)
+            nodes = quadrature.grid(curves, prior_mean=mean, prior_sd=sd)
         theta, se = posterior.moments(scored, curves, nodes, mean, sd)
     else:
         mean, sd = np.broadcast_to(mean, n), np.broadcast_to(sd, n)
@@ -74,7 +75,9 @@ def estimate(
 def _prior(name: str, given: ArrayLike, n: int, floor: float) -> Floats:
     values = np.asarray(given, dtype=float)
     if values.shape not in ((), (n,)):
-        raise ValueError(f"{name} needs one value, or one for each of {n:,} people, not shape {values.shape}.")
+        raise ValueError(
+            f"{name} needs one value, or one for each of {n:,} people, not shape {values.shape}."
+        )
     valid = np.isfinite(values) & (values > floor)
     if not valid.all():
         wanted, place = "finite" if floor else "positive and finite", int(valid.argmin())
@@ -90,7 +93,11 @@ def _aligned(values: Any, labels: pd.Index | None, kind: str, name: str) -> Any:
 
 
 def _from_user(
-    method: str, responses: Any, parameters: tuple[Any, ...], prior: tuple[Any, Any], nodes: Floats | None = None
+    method: str,
+    responses: Any,
+    parameters: tuple[Any, ...],
+    prior: tuple[Any, Any],
+    nodes: Floats | None = None,
 ) -> Estimate:
     scored = coded(responses)
     persons, items = [None, None, *getattr(responses, "axes", [])][-2:]

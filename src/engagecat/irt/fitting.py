@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from engagecat import ids, threads
+from engagecat import arguments, ids, threads
 from engagecat.arrays import MISSING, Bools, Floats, Ints, frozen
 from engagecat.irt import em, uncertainty
 from engagecat.irt.curves import Curves
-from engagecat.irt.model import SLOPE, STEEPEST, WEAK, Anchors, Model, Prior
+from engagecat.irt.model import MODELS, SLOPE, STEEPEST, WEAK, Anchors, Model, Prior
 from engagecat.irt.responses import coded
 
 _PARAMETERS = ("a", "b", "c", "upper")
@@ -112,6 +112,8 @@ def fit_scored(
     max_iterations: int = 2_000,
 ) -> Fit:
     """`fit` on persons x items of 0, 1 and `MISSING`, with `items` as their ids."""
+    model = str(model).lower()
+    arguments.choice("model", model, MODELS)
     _check(scored, prior, tolerance, max_iterations)
     items = ids.checked(range(scored.shape[1]) if items is None else items, "item", "the responses")
     right, answered = (np.add.reduce(cells, 0, np.int32) for cells in (scored == 1, scored != MISSING))
@@ -119,7 +121,7 @@ def fit_scored(
     known = None if anchors is None else _anchors(anchors, items, model, lost)
     if known is not None:
         lost[known.items] = False
-    spec = Model(str(model).lower(), prior, known, lost)
+    spec = Model(model, prior, known, lost)
     n_parameters = int(spec.own.sum()) + len(spec.shared)
     if standard_errors and n_parameters > uncertainty.MAX_PARAMETERS:
         raise ValueError(
@@ -130,31 +132,44 @@ def fit_scored(
         end, nodes = em.solve(patterns, spec, spec.start(right, answered), tolerance, max_iterations)
         log_likelihood = em.expect(patterns, spec, end.values, nodes).log_likelihood
     table, (mean, sd) = end.values, spec.population(end.values)
-    runaway = np.abs(table[:, SLOPE]) > 0.99 * STEEPEST
-    converged = end.converged and not runaway.any()
-    if not converged:
-        _warn_unsettled(end.iterations, items[runaway], prior)
-    if prior is None and lost.any():
-        _warn(f"Responses to item {ids.listed(items[lost])} do not vary, so those estimates use the weak prior.")
-    reasons = np.select([answered == 0, right == 0], ["nobody answered", "all wrong"], "all right")
+    runaway = items[np.abs(table[:, SLOPE]) > 0.99 * STEEPEST]
+    errors = uncertainty.standard_errors(patterns, spec, table, nodes) if standard_errors else None
     a, b, c = frozen(spec.reported(table).T.copy())
-    return Fit(
-        *(spec.name, items, a, b, c, frozen(spec.upper), float(mean), float(sd), log_likelihood),
+    reasons = np.select([answered == 0, right == 0], ["nobody answered", "all wrong"], "all right")
+    result = Fit(
+        model=model,
+        items=items,
+        a=a,
+        b=b,
+        c=c,
+        upper=frozen(spec.upper),
+        mean=float(mean),
+        sd=float(sd),
+        log_likelihood=log_likelihood,
         n_parameters=n_parameters,
-        converged=converged,
+        converged=end.converged and runaway.empty,
         iterations=end.iterations,
         degenerate=dict(zip(items[lost], reasons[lost].tolist(), strict=True)),
-        **(_errors(patterns, spec, table, nodes) if standard_errors else {}),
+        **(
+            {}
+            if errors is None
+            else dict(zip(("a_se", "b_se", "c_se"), frozen(errors.T.copy()), strict=True))
+        ),
     )
+    for message in _cautions(result, runaway, prior):
+        warnings.warn(message, CalibrationWarning, stacklevel=3)
+    return result
 
 
 def _check(scored: Ints, prior: Prior | None, tolerance: float, max_iterations: int) -> None:
     if not (prior is None or isinstance(prior, Prior)):
         raise TypeError(f"prior must be an irt.Prior or None, not {prior!r}.")
-    if not (tolerance > 0 and max_iterations >= 1):
-        raise ValueError(f"tolerance and max_iterations must be positive, not {tolerance, max_iterations}.")
+    arguments.positive("tolerance", tolerance)
+    arguments.count("max_iterations", max_iterations)
     if min(scored.shape) < 2:
-        raise ValueError(f"Calibration needs at least two people and two items, not the shape {scored.shape}.")
+        raise ValueError(
+            f"Calibration needs at least two people and two items, not the shape {scored.shape}."
+        )
     if scored.max() == MISSING:
         raise ValueError("There is nothing to calibrate: every response is missing.")
 
@@ -169,33 +184,28 @@ def _anchors(given: Any, items: pd.Index, model: str, lost: Bools) -> Anchors:
     elif isinstance(given, pd.DataFrame) or hasattr(given, "to_frame"):
         frame = given if isinstance(given, pd.DataFrame) else given.to_frame()
     else:
-        raise TypeError(f"anchors must be a DataFrame, a bank or {{item: (a, b)}}, not {type(given).__name__}.")
-    defaults = {"c": 0.0, "upper": 1.0} | ({"a": 1.0} if str(model).lower() == "rasch" else {})
+        raise TypeError(
+            f"anchors must be a DataFrame, a bank or {{item: (a, b)}}, not {type(given).__name__}."
+        )
+    defaults = {"c": 0.0, "upper": 1.0} | ({"a": 1.0} if model == "rasch" else {})
     if absent := [name for name in _PARAMETERS if name not in frame and name not in defaults]:
         raise ValueError(f"The anchors lack the parameter {ids.listed(absent)}.")
-    places = ids.locate(ids.checked(frame.index, "item", "the anchors"), items, "anchor item", "the responses")
+    places = ids.locate(
+        ids.checked(frame.index, "item", "the anchors"), items, "anchor item", "the responses"
+    )
     if lost[places].all():
         raise ValueError("The anchors cannot fix the scale: none of them has both right and wrong answers.")
     return Anchors(places, Curves.of(*(frame.get(name, defaults.get(name)) for name in _PARAMETERS)))
 
 
-def _errors(patterns: em.Patterns, model: Model, table: Floats, nodes: Floats) -> dict[str, Floats]:
-    try:
-        errors = uncertainty.standard_errors(patterns, model, table, nodes)
-    except np.linalg.LinAlgError:
-        _warn("The data do not identify every parameter, so the standard errors are NaN. A prior would.")
-        errors = np.full(table.shape, np.nan)
-    return dict(zip(("a_se", "b_se", "c_se"), frozen(errors.T.copy()), strict=True))
-
-
-def _warn_unsettled(iterations: int, runaway: pd.Index, prior: Prior | None) -> None:
+def _cautions(result: Fit, runaway: pd.Index, prior: Prior | None) -> Iterator[str]:
+    remedy = "Use the default prior." if prior is None else "Try a tighter prior."
     if len(runaway):
-        cause = f": the slope of item {ids.listed(runaway)} grows without limit"
-    else:
-        cause = f" in {iterations:,} iterations"
-    remedy = "Use the default prior." if prior is None else "Raise max_iterations, or tighten the prior."
-    _warn(f"The calibration did not converge{cause}. {remedy}")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, CalibrationWarning, stacklevel=4)
+        item = ids.listed(runaway)
+        yield f"The calibration did not converge: the slope of item {item} grows without limit. {remedy}"
+    elif not result.converged:
+        yield f"The calibration did not converge in {result.iterations:,} iterations. {remedy}"
+    if prior is None and result.degenerate:
+        yield f"Responses to item {ids.listed(result.degenerate)} do not vary, so it gets the default prior."
+    if result.b_se is not None and np.isnan(result.b_se).all():
+        yield f"The data do not identify every parameter, so the standard errors are NaN. {remedy}"

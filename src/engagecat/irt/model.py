@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engagecat import ids
 from engagecat.arrays import Bools, Floats, Ints
 from engagecat.irt.curves import Curves
 
@@ -58,8 +57,6 @@ class Model:
     """`own` marks the entries that move alone; `shared` holds the directions that move several items."""
 
     def __init__(self, name: str, prior: Prior | None, anchors: Anchors | None, degenerate: Bools) -> None:
-        if name not in MODELS:
-            raise ValueError(f"The model must be one of {ids.listed(MODELS)}, not {name!r}.")
         self.name, self.anchors = name, anchors
         n = len(degenerate)
         self.own = np.tile([name in ("2pl", "3pl"), True, name == "3pl"], (n, 1))

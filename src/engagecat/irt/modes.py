@@ -6,7 +6,7 @@ depends on who else is in the batch.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,9 +52,12 @@ class _Objective:
         return cls(turned(slope), turned(curves.b), asymptotes, mean, precision, method == "wle")
 
     def take(self, persons: Ints, dtype: type = np.float64) -> _Objective:
-        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        taken = {name: value.take(persons, -1).astype(dtype, copy=False) for name, value in arrays.items()}
-        return replace(self, **taken)
+        def taken(values: Floats) -> Floats:
+            return values.take(persons, -1).astype(dtype, copy=False)
+
+        slope, b, mean, precision = map(taken, (self.slope, self.b, self.mean, self.precision))
+        asymptotes = None if self.asymptotes is None else taken(self.asymptotes)
+        return _Objective(slope, b, asymptotes, mean, precision, self.weighted)
 
     def _terms(self, theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """Each logistic, its complement, and how fast the log chance of each response moves with theta."""
@@ -92,11 +95,11 @@ class _Objective:
     def derivatives(self, theta: Floats) -> tuple[Floats, Floats]:
         """The gradient, and minus the second derivative."""
         rise, fall, given, other = self._terms(theta)
-        bend = None if self.asymptotes is None and not self.weighted else self.slope * (fall - rise)
+        bend = self.slope * (fall - rise) if self.weighted or self.asymptotes is not None else 0.0
         observed = given * (self.slope * rise if self.asymptotes is None else given - bend)
         gradient = given.sum(axis=0) - self.precision * (theta - self.mean)
         curvature = observed.sum(axis=0) + self.precision
-        if bend is not None and self.weighted:
+        if self.weighted:
             information, growth = given * other, 2 * bend - given + other
             turn = observed + other * (bend + other) - 4 * self.slope**2 * rise * fall
             total = information.sum(axis=0)
@@ -116,26 +119,29 @@ def maximise(method: str, scored: Ints, curves: Curves, mean: Floats, sd: Floats
         return result
     if len(informed) < len(mean):
         objective = objective.take(informed)
-    mean, sd, rising, falling = (values[informed] for values in (mean, sd, rising, falling))
+    mean, sd, rising, falling = mean[informed], sd[informed], rising[informed], falling[informed]
     low, high = np.minimum(mean - REACH * sd, -REACH), np.maximum(mean + REACH * sd, REACH)
-    theta, curvature = _highest(objective, low, high)
+    # Without a prior or a weight, the likelihood of an extreme pattern rises all the way to a bound.
+    start = np.select([~rising, ~falling], [low, high], mean) if method == "ml" else mean
+    theta, curvature = _highest(objective, start, low, high)
     if objective.weighted:
         # The weight pulls towards the items, which would reward failing a test that is all too hard.
         theta = np.clip(theta, np.where(falling, low, mean), np.where(rising, high, mean))
     if method != "map":
+        theta = np.select([theta < low + 2 * _TOLERANCE, theta > high - 2 * _TOLERANCE], [low, high], theta)
         curvature = np.maximum(curvature, (high - low) ** -2)
     result[:, informed] = theta, np.maximum(curvature, 1e-12) ** -0.5
     return result
 
 
-def _highest(objective: _Objective, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+def _highest(objective: _Objective, start: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """The highest mode of each person, and the curvature there."""
     # A prior needs no bounds: no likelihood can pull the mode further than this from its mean.
     bounded = not objective.precision.any()
     pull = 0.0 if bounded else np.abs(objective.slope).sum(axis=0) / objective.precision
     least, most = np.minimum(low, objective.mean - pull), np.maximum(high, objective.mean + pull)
     if objective.asymptotes is None and not objective.weighted:
-        return _climb(objective, objective.mean, least, most)
+        return _climb(objective, start, least, most)
     owner, start, left, right = _brackets(objective, low, high)
     left = np.where(left == low[owner], least[owner], left)
     right = np.where(right >= high[owner] - _TOLERANCE, most[owner], right)
@@ -175,7 +181,8 @@ def _brackets(objective: _Objective, low: Floats, high: Floats) -> tuple[Ints, F
 def _climb(objective: _Objective, start: Floats, left: Floats, right: Floats) -> tuple[Floats, Floats]:
     """Newton's method between limits, which bisects wherever it would leave them or slow down."""
     result = np.empty((2, len(start)))
-    active, theta, last = np.arange(len(start)), start, np.full(len(start), np.inf)
+    active: Ints = np.arange(len(start))
+    theta, last = start, np.full(len(start), np.inf)
     for _ in range(_MAX_STEPS):
         gradient, curvature = objective.derivatives(theta)
         left, right = np.where(gradient > 0, theta, left), np.where(gradient > 0, right, theta)
@@ -190,5 +197,6 @@ def _climb(objective: _Objective, start: Floats, left: Floats, right: Floats) ->
             return result[0], result[1]
         if len(going) < len(active):
             objective = objective.take(going)
-            active, theta, last, left, right = (each[going] for each in (active, theta, last, left, right))
+            active = active[going]
+            theta, last, left, right = (each[going] for each in (theta, last, left, right))
     raise ArithmeticError(f"An ability estimate did not settle in {_MAX_STEPS} steps.")

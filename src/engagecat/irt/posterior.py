@@ -79,13 +79,3 @@ def moments(scored: Ints, curves: Curves, nodes: Floats, mean: Floats, sd: Float
         return np.stack([first, np.sqrt(np.maximum(second - first**2, 0))])
 
     return np.concatenate(threads.each(score, tables.blocks(len(scored))), axis=1)
-
-
-def longest(scored: Ints) -> int:
-    """The most items that anyone answered."""
-    most, length = 0, scored.shape[1]
-    for rows in threads.blocks(len(scored), 1 + _BLOCK_CELLS // max(1, length)):
-        most = max(most, int(np.bitwise_count(np.packbits(scored[rows] != MISSING, 1)).sum(1).max(initial=0)))
-        if most == length:
-            break
-    return most

@@ -11,6 +11,7 @@ from engagecat.irt.curves import Curves
 SPACING = 0.2
 REACH = 6.0
 MAX_NODES = 20_001
+_TAIL_LOSS = 5e-4
 
 
 def grid(
@@ -20,24 +21,31 @@ def grid(
     stop_se: float | None = None,
     prior_mean: ArrayLike = 0.0,
     prior_sd: ArrayLike = 1.0,
+    extremes: bool = True,
 ) -> Floats:
-    """61 nodes on [-6, 6], widened for the prior and refined where a posterior could be too narrow for them.
+    """61 nodes on [-6, 6], widened or refined until any posterior's mean and SD are right to 0.001.
 
     The test holds at most `n_items` of the items, and ends once the posterior SD is below `stop_se`.
+    `extremes=False` widens for the prior alone, which is enough for an average over the population.
     """
     mean, sd = np.asarray(prior_mean, dtype=float), np.asarray(prior_sd, dtype=float)
-    low = min(-REACH, float((mean - REACH * sd).min()))
-    high = max(REACH, float((mean + REACH * sd).max()))
-    steepest = float(np.abs(curves.a).max(initial=0))
-    # Steep items can peak between any fixed probes, so probe at their difficulties too.
-    probes = np.concatenate([np.arange(low, high, SPACING), curves.b[np.argsort(-np.abs(curves.a))[:50]]])
-    information = np.sort(curves.information(probes[:, None]), axis=1)[:, ::-1]
-    precision = float(information[:, :n_items].sum(axis=1).max())
-    if stop_se:
+    slope, b = np.abs(curves.a).ravel(), curves.b.ravel()
+    low, high = min(-REACH, float((mean - REACH * sd).min())), max(REACH, float((mean + REACH * sd).max()))
+    if extremes:
+        low = -_reach(slope, -b, n_items, -float(mean.min()), float(sd.max()), -low)
+        high = _reach(slope, b, n_items, float(mean.max()), float(sd.max()), high)
+    # Whole steps keep the usual nodes among the new ones.
+    low, high = (
+        SPACING * steps for steps in (math.floor(low / SPACING + 1e-9), math.ceil(high / SPACING - 1e-9))
+    )
+    steepest = float(slope.max(initial=0))
+    precision = _precision(slope, b, n_items, low, high)
+    # With asymptotes, a wide posterior can still be made of narrow modes.
+    if stop_se and not curves.has_asymptotes:
         precision = min(precision, stop_se**-2 + steepest**2 / 4)
     narrowest = (precision + float(sd.min()) ** -2) ** -0.5
     # The rule's error falls as exp(-2 (pi sd / h)^2) for a normal curve, exp(-2 pi^2 / (a h)) for a logistic.
-    spacing = min(SPACING, 1.3 * narrowest, 1.6 / max(steepest, 1.0))
+    spacing = min(SPACING, 1.4 * narrowest, 1.5 / max(steepest, 1.0))
     count = math.ceil((high - low) / spacing - 1e-9) + 1
     if count > MAX_NODES:
         raise ValueError(
@@ -45,6 +53,42 @@ def grid(
             f"(the steepest is {steepest:g}) and the prior (it spans {low:g} to {high:g})."
         )
     return np.linspace(low, high, count)
+
+
+def _most(values: Floats, n_items: int | None) -> Floats:
+    """The largest sum that `n_items` of each row can have."""
+    if n_items is not None and n_items < values.shape[1]:
+        values = -np.partition(-values, n_items, axis=1)[:, :n_items]
+    return values.sum(axis=1)
+
+
+def _precision(slope: Floats, b: Floats, n_items: int | None, low: float, high: float) -> float:
+    """The most curvature that a log-likelihood can have. Asymptotes only lessen it."""
+    # Steep items can peak between any fixed probes, so probe at their difficulties too.
+    probes = np.concatenate([np.linspace(low, high, 61), b[np.argsort(-slope)[:50]]])
+    return float(_most(Curves.of(slope, b).information(probes[:, None]), n_items).max())
+
+
+def _reach(slope: Floats, b: Floats, n_items: int | None, mean: float, sd: float, least: float) -> float:
+    """How far up the grid must go, from `least`, to hold the posterior of the highest-scoring pattern."""
+    span = least - mean
+    while True:
+        span *= 1.4
+        probes, step = np.linspace(mean, mean + span, 57, retstep=True)
+        rises = -np.diff(np.log1p(np.exp(Curves.of(-slope, b).logit(probes[:, None]))), axis=0)
+        log_density = np.cumsum([0, *_most(rises, n_items)]) - ((probes - mean) / sd) ** 2 / 2
+        weights = np.exp(log_density - log_density.max())
+        if weights[-1] < 1e-7:
+            break
+    weights /= weights.sum()
+    gap = np.abs(probes - weights @ probes)
+    spread = math.sqrt(weights @ gap**2)
+    if spread < step:
+        # The probes cannot show the shape of so narrow a posterior, only where it is not.
+        return max(least, float(probes[weights > 1e-7][-1] + step))
+    # What the mean or the SD would lose if the grid ended just short of each probe.
+    loss = np.cumsum((weights * np.maximum(gap, gap**2 / (2 * spread)))[::-1])
+    return max(least, float(np.interp(math.log(_TAIL_LOSS), np.log(loss + 1e-300), probes[::-1] - step / 2)))
 
 
 def normal_weights(nodes: Floats, mean: ArrayLike = 0.0, sd: ArrayLike = 1.0) -> Floats:

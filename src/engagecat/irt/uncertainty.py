@@ -5,7 +5,7 @@ import numpy as np
 from engagecat import threads
 from engagecat.arrays import Bools, Floats
 from engagecat.irt import em
-from engagecat.irt.model import GUESS, HIGHEST, INTERCEPT, LOWEST, SLOPE, Model
+from engagecat.irt.model import HIGHEST, INTERCEPT, LOWEST, SLOPE, Model
 from engagecat.irt.posterior import Tables
 
 MAX_PARAMETERS = 6_000
@@ -14,7 +14,7 @@ _BLOCK = 4_096
 
 
 def standard_errors(patterns: em.Patterns, model: Model, table: Floats, nodes: Floats) -> Floats:
-    """Items x (a, b, c): 0 where fixed, NaN where on a limit. Raises LinAlgError away from a maximum."""
+    """Items x (a, b, c): 0 where fixed, NaN where on a limit, and all NaN without a strict maximum."""
     from scipy import linalg
 
     limited = model.own & ((table <= LOWEST) | (table >= HIGHEST))
@@ -23,9 +23,15 @@ def standard_errors(patterns: em.Patterns, model: Model, table: Floats, nodes: F
     own, shared = np.flatnonzero(free[moving]), model.shared[:, moving]
     information = _information(patterns, model, table, nodes, moving)
     across = shared @ information
-    reduced = np.block([[information[np.ix_(own, own)], across[:, own].T], [across[:, own], across @ shared.T]])
+    reduced = np.block(
+        [[information[np.ix_(own, own)], across[:, own].T], [across[:, own], across @ shared.T]]
+    )
+    try:
+        factor = np.linalg.cholesky(reduced)
+    except np.linalg.LinAlgError:
+        return np.full(table.shape, np.nan)
     # Rows of `root` are independent changes of the free parameters, whose squares add up to the covariance.
-    root = linalg.solve_triangular(np.linalg.cholesky(reduced), np.eye(len(reduced)), lower=True)
+    root = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True)
     change = np.tensordot(root[:, len(own) :], model.shared, 1)
     change[:, free] += root[:, : len(own)]
     (mean, sd), (a, b, _) = model.population(table), model.reported(table).T
@@ -45,7 +51,7 @@ def _information(patterns: em.Patterns, model: Model, table: Floats, nodes: Floa
     tables, log_prior = Tables(model.curves(table), nodes), em.log_weights(nodes)
     if_wrong, if_right = -(change / wrong)[kind, :, item].T, (change / right)[kind, :, item].T
 
-    def add_up(rows: slice) -> tuple[Floats, Floats, Floats]:
+    def add_up(rows: slice) -> tuple[Floats, Floats]:
         variance, counts = np.zeros((len(item), len(item))), np.zeros((2, *wrong.shape))
         for part in threads.blocks(rows.stop - rows.start, _BLOCK):
             scored, count = patterns.scored[rows][part], patterns.count[rows][part]
@@ -58,18 +64,12 @@ def _information(patterns: em.Patterns, model: Model, table: Floats, nodes: Floa
                 score = failed[near] * if_wrong[node] + passed[near] * if_right[node] - mean[near]
                 score *= np.sqrt(weight[near] * count[near])[:, None]
                 variance += score.T @ score
-        return variance, counts[0], counts[1]
+        return variance, counts
 
     n = len(patterns.scored)
     parts = threads.each(add_up, threads.blocks(n, max(256, -(-n // 4))))
-    variance, failures, passes = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
-    # The second derivatives of the chance of a right answer, by slope, intercept and c.
-    fall, powers = change[GUESS], np.stack([nodes, np.ones(len(nodes))])[:, :, None]
-    second = np.zeros((3, *change.shape))
-    second[:GUESS, :GUESS] = powers[:, None] * change[:GUESS] * (2 * fall - 1)
-    second[GUESS, :GUESS] = second[:GUESS, GUESS] = -powers * fall * (1 - fall)
-    known = np.einsum("pkj,qkj,kj->jpq", change, change, passes / right**2 + failures / wrong**2)
-    known -= np.einsum("pqkj,kj->jpq", second, passes / right - failures / wrong)
+    variance, counts = (sum(each[1:], each[0]) for each in zip(*parts, strict=True))
+    known = em.observed_information(nodes, change, wrong, right, counts)
     known += model.log_prior(table)[2][:, :, None] * np.eye(3)
     rows, columns = np.nonzero(item[:, None] == item)
     variance[rows, columns] -= known[item[rows], kind[rows], kind[columns]]
