@@ -1,6 +1,32 @@
 """Engagement-aware computerized adaptive testing."""
 
+from engagecat import engagement, irt, selection, simulate
 from engagecat.bank import ItemBank
+from engagecat.blueprint import Blueprint, BlueprintError
+from engagecat.calibration import calibrate
+from engagecat.cat.design import Design
+from engagecat.cat.stopping import SPRT, Interval
 from engagecat.data import ResponseData
+from engagecat.files import read_bank, read_data, write_bank, write_mirtcat, write_table
+from engagecat.live import LiveTest
 
-__all__ = ["ItemBank", "ResponseData"]
+__all__ = [
+    "SPRT",
+    "Blueprint",
+    "BlueprintError",
+    "Design",
+    "Interval",
+    "ItemBank",
+    "LiveTest",
+    "ResponseData",
+    "calibrate",
+    "engagement",
+    "irt",
+    "read_bank",
+    "read_data",
+    "selection",
+    "simulate",
+    "write_bank",
+    "write_mirtcat",
+    "write_table",
+]

@@ -1,0 +1,1 @@
+"""One adaptive test: its design, its scorer, and the step that replays, simulations and live tests share."""

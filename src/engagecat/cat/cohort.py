@@ -1,0 +1,64 @@
+"""The people who take a test, with the settings that may differ between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import ids
+from engagecat.arrays import Bools, Floats, Ints
+from engagecat.bank import ItemBank
+from engagecat.luck import Luck
+
+
+def per_person(name: str, given: Any, persons: pd.Index) -> Floats:
+    """One number for all, a Series or dict by person id, or a list in the people's order."""
+    if isinstance(given, Mapping | pd.Series):
+        given = pd.Series(given)
+        given = given.iloc[ids.locate(persons, ids.checked(given.index, "person", name), "person", name)]
+    values = np.array(given, dtype=float)
+    if values.shape not in ((), (len(persons),)):
+        raise ValueError(
+            f"{name} needs a value for each of {len(persons):,} people, not shape {values.shape}."
+        )
+    values = np.broadcast_to(values, len(persons))
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite: see person {ids.listed(persons[~np.isfinite(values)])}.")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    persons: pd.Index
+    bank: ItemBank
+    seed: int
+    prior_mean: Floats
+    prior_sd: Floats
+    start_theta: Floats
+    exclusions: Ints
+    """Pairs of a row and a bank position."""
+
+    def __getitem__(self, rows: slice) -> Cohort:
+        inside = (self.exclusions[:, 0] >= rows.start) & (self.exclusions[:, 0] < rows.stop)
+        sliced = {
+            name: getattr(self, name)[rows] for name in ("persons", "prior_mean", "prior_sd", "start_theta")
+        }
+        return replace(self, **sliced, exclusions=self.exclusions[inside] - (rows.start, 0))
+
+    def __len__(self) -> int:
+        return len(self.persons)
+
+    @cached_property
+    def luck(self) -> Luck:
+        return Luck.of(self.seed, self.persons, self.bank.items)
+
+    def allowed(self) -> Bools:
+        """Persons x items, false where an item is excluded for a person."""
+        allowed = np.ones((len(self), len(self.bank)), bool)
+        allowed[tuple(self.exclusions.T)] = False
+        return allowed

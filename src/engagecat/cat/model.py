@@ -1,0 +1,64 @@
+"""A bank made ready for scoring: the tables that every block of examinees shares."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engagecat.arrays import Bools, Floats, Ints, frozen
+from engagecat.bank import ItemBank
+from engagecat.cat.grid import Grid
+from engagecat.engagement.joint import JointTables
+from engagecat.engagement.scoring import engaged_codes
+from engagecat.irt import quadrature
+from engagecat.irt.curves import Curves
+
+
+def thresholds(bank: ItemBank) -> tuple[Floats, Floats]:
+    """The bank's `rapid` and `idle` seconds. NaN, for an absent column, flags nothing."""
+    absent = np.full(len(bank), np.nan)
+    return bank.column("rapid") if bank.has("rapid") else absent, bank.column("idle") if bank.has(
+        "idle"
+    ) else absent
+
+
+class Model:
+    """Each table is built when it is first needed. A test holds at most `n_items` items."""
+
+    def __init__(self, bank: ItemBank, nodes: Floats, n_items: int) -> None:
+        self.bank, self.nodes, self._n_items = bank, nodes, n_items
+        self._rapid, self._idle = thresholds(bank)
+
+    def engaged(self, items: Ints, seconds: Floats) -> NDArray[np.int8]:
+        return engaged_codes(seconds, self._rapid.take(items), self._idle.take(items))
+
+    def rapid(self, items: Ints, seconds: Floats) -> Bools:
+        return seconds < self._rapid.take(items)
+
+    @cached_property
+    def ability(self) -> Grid:
+        return Grid(self.bank.curves, self.nodes)
+
+    @cached_property
+    def le_curves(self) -> Curves:
+        return Curves.of(*(self.bank.column(name, "Latent engagement") for name in ("le_a", "le_b")))
+
+    @cached_property
+    def engagement(self) -> Grid:
+        curves = self.le_curves
+        self.bank.require(["rapid"], "Latent engagement")
+        return Grid(curves, quadrature.grid(curves, n_items=self._n_items))
+
+    @cached_property
+    def joint(self) -> JointTables:
+        return JointTables(self.bank, self.nodes, self._n_items)
+
+    @cached_property
+    def information(self) -> Floats:
+        return frozen(self.bank.curves.information(self.nodes[:, None]))
+
+    @cached_property
+    def probability(self) -> Floats:
+        return frozen(self.bank.curves.probability(self.nodes[:, None]))

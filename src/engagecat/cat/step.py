@@ -1,0 +1,239 @@
+"""The one step of every test: choose an item for each examinee, take the answers, see who stops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from engagecat.arrays import MISSING, Bools, Floats, Ints, frozen
+from engagecat.cat import scorers
+from engagecat.cat.cohort import Cohort
+from engagecat.cat.design import Design
+from engagecat.cat.history import History
+from engagecat.cat.stopping import Reason, ask
+from engagecat.selection import picking
+from engagecat.selection.classic import fisher_information
+from engagecat.selection.shortlist import Shortlist
+from engagecat.selection.state import State
+
+TRAITS = ("le", "le_se", "speed", "speed_se")
+
+
+class Batch:
+    """Examinees who advance together, one item position at a time. Those who finish are dropped.
+
+    Call `choose`, then `record`, until `choose` returns no items. In a replay, `recorded` says who has a
+    response to which item; `ranks` is for an oracle rule. Both are persons x items.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        cohort: Cohort,
+        history: History,
+        *,
+        recorded: Bools | None = None,
+        ranks: Ints | None = None,
+        shortlist: Shortlist | None = None,
+    ) -> None:
+        self.design, self.history, self._cohort = design, history, cohort
+        self._ranks, self._shortlist = ranks, shortlist
+        self.belief = scorers.scorer(
+            design.model, cohort, history, design.estimator, design.discounting == "always"
+        )
+        self._guide = design.plan.start(len(cohort)) if design.plan else None
+        self._draws = cache(lambda purpose: cohort.luck.table(purpose))
+        self._admitted = None if design.admitted is None else cohort.luck.table("admission") < design.admitted
+        self._available = cohort.allowed()
+        self._unseen = None if recorded is None else self._available.copy()
+        if recorded is not None:
+            self._available &= recorded
+        self._elapsed = np.zeros(len(cohort))
+        self._slots = np.zeros(len(cohort), np.intp)
+        self.traits = {name: np.empty(len(cohort)) for name in TRAITS if design.bank.is_joint}
+
+    @property
+    def rows(self) -> Ints:
+        """Who is still testing."""
+        return self.belief.rows
+
+    def choose(self) -> Ints:
+        """The next item of everyone who goes on."""
+        if not len(self.rows):
+            return self.rows
+        position = self.belief.position
+        choice = _Choice(self._state(), self.design, self._shortlist)
+        items = self._pick(choice)
+        if self._unseen is not None and position >= len(self.design.opening):
+            wanted = choice.best(self._unseen)
+            lacking = (wanted >= 0) & ~self._available[np.arange(len(wanted)), wanted]
+            self.history.unrecorded[position, self.rows] = lacking
+        if items.min() < 0:
+            items = items[self._finish(np.where(items < 0, Reason.no_items_left, 0))]
+        self._pending = items
+        return items
+
+    def record(self, responses: Ints, seconds: Floats) -> None:
+        """Score the answers to the chosen items, and end the tests that are done."""
+        items, belief, history, rows = self._pending, self.belief, self.history, self.rows
+        position, before = belief.position, belief.theta
+        flagged = belief.update(items, responses, seconds)
+        for name, values in (
+            ("items", items),
+            ("responses", responses),
+            ("seconds", seconds),
+            ("flagged", flagged),
+        ):
+            getattr(history, name)[position][rows] = values
+        belief.estimate()
+        history.theta[position][rows], history.se[position][rows] = belief.theta, belief.se
+
+        cells = np.arange(0, self._available.size, len(self.design.bank)) + items
+        for mask in (self._available, self._unseen):
+            if mask is not None:
+                mask.put(cells, False)
+        self._elapsed = self._elapsed + np.fmax(seconds, 0)
+        self._slots += 1 if self.design.max_shown is None else ~flagged
+        if self._guide:
+            self._guide.record(items, seconds, None if self.design.max_shown is None else ~flagged)
+
+        # An answer that does not count leaves the estimate where it was, which is not convergence.
+        counted = (responses != MISSING) & ~(flagged & belief.discount)
+        reasons = np.zeros(len(rows), np.int8)
+        for reason, holds in reversed(list(self._stops(before, counted))):
+            reasons[holds] = reason
+        if reasons.any():
+            self._finish(reasons)
+
+    def _state(self) -> State:
+        return State(
+            self.design.bank,
+            self.belief.position,
+            self.design.length,
+            frozen(self._available),
+            frozen(self._elapsed),
+            self.belief,
+            partial(self._draws, "rule"),
+            self.rows,
+            self._ranks,
+        )
+
+    def _pick(self, choice: _Choice) -> Ints:
+        position, opening = self.belief.position, self.design.opening
+        admitted = None if self._admitted is None else self._admitted[self.rows]
+        if self._guide:
+            eligible = self._guide.eligible(self._available, admitted, lambda: choice.scores)
+            items = self._draw(choice, eligible)
+        else:
+            eligible = self._available
+            items = self._draw(choice, eligible if admitted is None else eligible & admitted)
+        if admitted is not None and items.min() < 0:
+            # Exposure control never ends a test; the exposure in the result shows what that cost.
+            items = np.where(items < 0, self._draw(choice, eligible), items)
+        if position < len(opening):
+            left = self._available[:, opening]
+            items = np.where(left.any(axis=1), opening[left.argmax(axis=1)], items)
+        return items
+
+    def _draw(self, choice: _Choice, eligible: Bools) -> Ints:
+        design, position = self.design, self.belief.position
+        top = max(design.randomesque, design.start_top if position == len(design.opening) else 1)
+        if top == 1 and not design.progressive:
+            return choice.best(eligible)
+        scores = choice.scores
+        if design.progressive:
+            draws = self._cohort.luck[self.rows].table(f"progressive {position}")
+            scores = picking.progressive(scores, eligible, min(position / design.length, 1), draws)
+        return picking.among_best(
+            scores, eligible, top, self._cohort.luck[self.rows].uniform(f"top {position}")
+        )
+
+    def _stops(self, before: Floats, counted: Bools) -> Iterator[tuple[Reason, Bools]]:
+        """Each reason and those for whom it holds, in order of precedence."""
+        design, state = self.design, self._state()
+        free = self._slots >= design.min_items
+        free &= state.position >= len(design.opening)
+        if self._guide:
+            free &= self._guide.met
+        if design.classify:
+            above, below = design.classify(state)
+            yield Reason.above_cut, free & above
+            yield Reason.below_cut, free & below
+        if design.stop_se:
+            yield Reason.se, free & (state.se < design.stop_se)
+        if design.stop_change and state.position > 1:
+            yield Reason.change, free & counted & (np.abs(state.theta - before) < design.stop_change)
+        if design.stop:
+            yield Reason.custom, free & ask(design.stop, state)
+        if design.max_items:
+            yield Reason.max_items, self._slots >= design.max_items
+        if state.position == design.max_shown:
+            yield Reason.max_shown, np.ones(len(state), bool)
+        if design.max_seconds:
+            yield Reason.max_seconds, state.elapsed >= design.max_seconds
+        if design.min_information:
+            informative = (state.information >= design.min_information) & state.available
+            yield Reason.no_information, free & ~informative.any(axis=1)
+        if state.position == len(design.bank):
+            yield Reason.no_items_left, np.ones(len(state), bool)
+
+    def _finish(self, reasons: Ints) -> Ints:
+        """Close the tests that have a reason, and return the places of those that go on."""
+        done, keep = np.flatnonzero(reasons), np.flatnonzero(reasons == 0)
+        leaving = self.rows[done]
+        self.history.length[leaving], self.history.reason[leaving] = self.belief.position, reasons[done]
+        for name, values in self.traits.items():
+            values[leaving] = self.belief.trait(name)[done]
+        if self._guide:
+            self.history.relaxed[leaving] = (self._guide.relaxed | ~self._guide.met)[done]
+            self._guide.keep(keep)
+        self.belief.keep(keep)
+        self._available, self._elapsed, self._slots = (
+            self._available.take(keep, 0),
+            self._elapsed[keep],
+            self._slots[keep],
+        )
+        if self._unseen is not None:
+            self._unseen = self._unseen.take(keep, 0)
+        return keep
+
+
+class _Choice:
+    """The rule's view of one position. Its scores are computed at most once, and for plain MFI not at all."""
+
+    def __init__(self, state: State, design: Design, shortlist: Shortlist | None) -> None:
+        self._state, self._rule, self._shortlist = state, design.scores, shortlist
+
+    @cached_property
+    def scores(self) -> Floats:
+        return self._rule(self._state)
+
+    def best(self, eligible: Bools) -> Ints:
+        if self._shortlist:
+            return self._shortlist.best(self._state.theta, eligible)
+        return picking.best(self.scores, eligible)
+
+
+def shortlist_for(design: Design, n_persons: int) -> Shortlist | None:
+    """A look-up table for the rule, where there is one and enough picks to repay building it."""
+    bins = min(n_persons * design.length // 400, 4096, 4_000_000 // len(design.bank))
+    return (
+        Shortlist(design.bank.curves, bins)
+        if design.scores.score is fisher_information and bins >= 128
+        else None
+    )
+
+
+def final_scores(design: Design, cohort: Cohort, history: History) -> tuple[Floats, Floats]:
+    """The reported ability and standard error of finished tests."""
+    if design.rescores:
+        estimator, discount = design.final or design.estimator, design.discounting != "never"
+        belief = scorers.rescored(design.model, cohort, history, estimator, discount)
+        theta, se = belief.theta, belief.se
+    else:
+        last = np.maximum(history.length - 1, 0), np.arange(len(cohort))
+        theta, se = history.theta[last], history.se[last]
+    untested = history.length == 0
+    return np.where(untested, cohort.prior_mean, theta), np.where(untested, cohort.prior_sd, se)

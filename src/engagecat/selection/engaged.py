@@ -1,0 +1,106 @@
+"""Rules that act on engagement or time. The first four are those of Gorgun and Bulut (2023)."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from engagecat import arguments
+from engagecat.arrays import Floats
+from engagecat.selection.classic import fisher_information, mfi
+from engagecat.selection.rule import Rule, Score
+from engagecat.selection.state import State
+
+_ENGAGEMENT = ("le_a", "le_b")
+_TIME = ("time_beta", "time_sigma", "speed_sd")
+
+
+def _ranked(state: State, product: bool) -> Floats:
+    if product:
+        return state.ranks * state.information
+    # No item's information reaches a^2, so a step of that size puts rank first.
+    scores = (state.ranks - 1) * float((state.bank.a**2).max())
+    scores += state.information
+    return scores
+
+
+def engagement_ranked(product: bool = False) -> Rule:
+    """MFI among the items with the person's highest engagement rank; with `product`, rank x information.
+
+    It reads the times of items not yet given, so it is an oracle: for replays and simulations only.
+    """
+    name = "Engagement-ranked MFI" + (", product" if product else "")
+    return Rule(partial(_ranked, product=product), name, columns=("rapid",), timed=True, oracle=True)
+
+
+def _mfi_le(state: State, threshold: float | None) -> Floats:
+    if threshold is None:
+        return state.information * state.le_information
+    scores = state.bank.curves.information(state.theta[:, None])
+    low = state.le < threshold
+    scores[low] *= state.le_information[low]
+    return scores
+
+
+def mfi_le(threshold: float | None = None) -> Rule:
+    """Ability information x engagement information; with a `threshold`, only while engagement is below it."""
+    if threshold is not None:
+        arguments.finite("threshold", threshold)
+    name = "Unconditional MFI-LE" if threshold is None else f"Conditional MFI-LE ({threshold:g})"
+    return Rule(partial(_mfi_le, threshold=threshold), name, columns=_ENGAGEMENT, timed=True)
+
+
+def effort_guided(interim: bool = False) -> Rule:
+    """MFI, with flagged responses dropped from the final estimate; with `interim`, from every estimate."""
+    if interim:
+        return Rule(fisher_information, "Effort-guided, interim", timed=True, discount="always")
+    return Rule(fisher_information, "Effort-guided", timed=True, discount="final")
+
+
+def _expected_information(state: State) -> Floats:
+    return state.expected_information
+
+
+def expected_information(per_second: bool = False) -> Rule:
+    """Information allowing for the chance of getting no effort, optionally per expected second."""
+    rule = Rule(_expected_information, "Expected information", columns=_ENGAGEMENT, timed=True)
+    return weighted(rule, time=True) if per_second else rule
+
+
+def _weighted(state: State, rule: Rule, engagement: bool, time: bool) -> Floats:
+    scores = rule(state)
+    if scores.min() < 0 and ((scores < 0) & (scores > -np.inf)).any():
+        raise ValueError(f"Rule {rule.name!r} returns negative scores, which a weight would reward wrongly.")
+    if engagement:
+        scores = scores * state.p_engaged
+    return scores / state.expected_seconds if time else scores
+
+
+def weighted(rule: Score, *, engagement: bool = False, time: bool = False) -> Rule:
+    """Any rule's scores, times the chance of engaging, per expected second, or both."""
+    base = Rule.of(rule)
+    if not (engagement or time):
+        raise ValueError("Say what to weight by: engagement=True, time=True or both.")
+    return replace(
+        base,
+        score=partial(_weighted, rule=base, engagement=engagement, time=time),
+        name=base.name + " x P(engaged)" * engagement + " per second" * time,
+        columns=base.columns + _ENGAGEMENT * engagement + _TIME * time,
+        timed=True,
+    )
+
+
+def information_per_second() -> Rule:
+    """Fisher information per expected second (MIT)."""
+    return weighted(mfi(), time=True)
+
+
+def _gmit(state: State, v: float, w: float) -> Floats:
+    return state.information / np.maximum(np.abs(state.expected_seconds - v), 1e-12) ** w
+
+
+def gmit(v: float = 0.0, w: float = 1.0) -> Rule:
+    """Information over `|expected seconds - v| ** w`: generalised maximum information with time."""
+    arguments.finite("v", v)
+    arguments.finite("w", w)
+    return Rule(partial(_gmit, v=v, w=w), f"GMIT (v={v:g}, w={w:g})", columns=_TIME, timed=True)

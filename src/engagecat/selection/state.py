@@ -1,0 +1,183 @@
+"""What a rule or a stop may see. True traits and future answers are not here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from engagecat.arrays import MISSING, Bools, Floats, Ints, frozen
+from engagecat.bank import ItemBank
+
+
+class Belief(Protocol):
+    """What the scorer has inferred about the examinees who are still testing."""
+
+    theta: Floats
+    se: Floats
+
+    def past(self, column: str) -> np.ndarray: ...
+    def counted(self) -> Ints: ...
+    def trait(self, name: str) -> Floats: ...
+    def nodes(self) -> Floats: ...
+    def at_nodes(self, curve: str) -> Floats: ...
+    def posterior(self) -> Floats: ...
+    def likelihood(self) -> Floats: ...
+    def le_information(self) -> Floats: ...
+    def p_engaged(self) -> Floats: ...
+    def expected_seconds(self) -> Floats: ...
+    def expected_information(self) -> Floats: ...
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class State:
+    """A batch of examinees at one item position. Each array has a row an examinee and is read-only.
+
+    Everything beyond the fields is computed when it is first read, so a rule pays only for what it uses.
+    """
+
+    bank: ItemBank
+    position: int
+    """How many items everyone here has been shown."""
+    max_items: int
+    available: Bools
+    """Examinees x items: not yet shown, not excluded and, in a replay, recorded."""
+    elapsed: Floats
+    """Seconds used so far."""
+    _belief: Belief
+    _draws: Callable[[], Floats]
+    _rows: Ints
+    _ranks: Ints | None = None
+
+    @property
+    def theta(self) -> Floats:
+        """The interim ability estimate."""
+        return frozen(self._belief.theta)
+
+    @property
+    def se(self) -> Floats:
+        return frozen(self._belief.se)
+
+    @property
+    def le(self) -> Floats:
+        """The latent engagement estimate."""
+        return frozen(self._belief.trait("le"))
+
+    @property
+    def le_se(self) -> Floats:
+        return frozen(self._belief.trait("le_se"))
+
+    @property
+    def speed(self) -> Floats:
+        """The speed estimate, in log seconds saved an item."""
+        return frozen(self._belief.trait("speed"))
+
+    # The test so far: examinees x position.
+
+    @cached_property
+    def items(self) -> Ints:
+        """The bank positions of the items shown."""
+        return frozen(self._belief.past("items"))
+
+    @cached_property
+    def responses(self) -> Ints:
+        """1, 0, or -1 for a skip."""
+        return frozen(self._belief.past("responses"))
+
+    @cached_property
+    def seconds(self) -> Floats:
+        return frozen(self._belief.past("seconds"))
+
+    @cached_property
+    def flagged(self) -> Bools:
+        """Whether each response was judged disengaged."""
+        return frozen(self._belief.past("flagged"))
+
+    @cached_property
+    def thetas(self) -> Floats:
+        """The estimate after each response."""
+        return frozen(self._belief.past("theta"))
+
+    def log_likelihood(self, theta: float) -> Floats:
+        """Of the responses that count toward the estimate, at one ability."""
+        counted = self._belief.counted()
+        terms = np.log(self.bank.curves.likelihood(theta))[counted, self.items]
+        return np.where(counted == MISSING, 0, terms).sum(axis=1)
+
+    # Examinees x items.
+
+    @cached_property
+    def information(self) -> Floats:
+        """Fisher information at the interim estimate."""
+        return frozen(self.bank.curves.information(self.theta[:, None]))
+
+    @cached_property
+    def probability(self) -> Floats:
+        """The chance of a right answer at the interim estimate."""
+        return frozen(self.bank.curves.probability(self.theta[:, None]))
+
+    @cached_property
+    def le_information(self) -> Floats:
+        """Information about latent engagement, at its estimate."""
+        return frozen(self._belief.le_information())
+
+    @cached_property
+    def p_engaged(self) -> Floats:
+        """The chance of an engaged response."""
+        return frozen(self._belief.p_engaged())
+
+    @cached_property
+    def expected_seconds(self) -> Floats:
+        return frozen(self._belief.expected_seconds())
+
+    @cached_property
+    def expected_information(self) -> Floats:
+        """What an item is expected to tell about ability, given that it may not get effort."""
+        return frozen(self._belief.expected_information())
+
+    @cached_property
+    def random(self) -> Floats:
+        """Uniform draws that belong to the person and the item, so they are the same at every position."""
+        return frozen(self._draws()[self._rows])
+
+    @property
+    def ranks(self) -> Ints:
+        """Engagement ranks of items not yet shown. Only a rule that declares itself an oracle gets them."""
+        if self._ranks is None:
+            raise ValueError("Ranks come from future times. To read them, use Rule(function, oracle=True).")
+        return frozen(self._ranks[self._rows])
+
+    # The ability grid.
+
+    @property
+    def nodes(self) -> Floats:
+        return frozen(self._belief.nodes())
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """Examinees x nodes; rows sum to one."""
+        return frozen(self._belief.posterior())
+
+    @cached_property
+    def likelihood(self) -> Floats:
+        """Examinees x nodes, scaled so that rows sum to one."""
+        return frozen(self._belief.likelihood())
+
+    @property
+    def node_information(self) -> Floats:
+        """Nodes x items."""
+        return self._belief.at_nodes("information")
+
+    @property
+    def node_probability(self) -> Floats:
+        """Nodes x items."""
+        return self._belief.at_nodes("probability")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"State of {len(self):,} examinees after {self.position} of {len(self.bank):,} items"

@@ -1,0 +1,33 @@
+"""Replay or simulate adaptive tests, and compare designs."""
+
+from engagecat.simulate.behaviours import Moment, discouraged, giving_up, stable, switching
+from engagecat.simulate.comparison import Comparison, compare
+from engagecat.simulate.holdout import HoldOut, hold_out
+from engagecat.simulate.paper import METHODS, Study, study
+from engagecat.simulate.population import Population
+from engagecat.simulate.result import Result
+from engagecat.simulate.running import run
+from engagecat.simulate.scenarios import fitted_population, scenario
+from engagecat.simulate.synthetic import synthetic_data, synthetic_population
+
+__all__ = [
+    "METHODS",
+    "Comparison",
+    "HoldOut",
+    "Moment",
+    "Population",
+    "Result",
+    "Study",
+    "compare",
+    "discouraged",
+    "fitted_population",
+    "giving_up",
+    "hold_out",
+    "run",
+    "scenario",
+    "stable",
+    "study",
+    "switching",
+    "synthetic_data",
+    "synthetic_population",
+]

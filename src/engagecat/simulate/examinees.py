@@ -1,0 +1,152 @@
+"""Who answers in a run, recorded people or simulated ones, and the abilities that they are judged against."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from engagecat import arguments, ids
+from engagecat.arrays import MISSING, Bools, Floats, Ints
+from engagecat.bank import ItemBank
+from engagecat.cat.cohort import Cohort, per_person
+from engagecat.cat.model import thresholds
+from engagecat.data import ResponseData
+from engagecat.engagement.scoring import rank_codes
+from engagecat.irt.estimators import estimate
+from engagecat.simulate.population import Population
+
+Missing: TypeAlias = Literal["skip", "wrong", "model"]
+
+KNOWN = "known truth"
+FULL_TEST = "full-test EAP"
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Abilities to judge against, with the name that tables give them."""
+
+    theta: pd.Series
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Seated:
+    """A block of examinees in front of one bank. Items are positions in that bank."""
+
+    answer: Callable[[Ints, Ints, int], tuple[Ints, Floats, Bools]]
+    """From rows, items and the position to responses, seconds and whether each was engaged."""
+    all_seconds: Callable[[], Floats]
+    truth: Floats
+    guess_share: Floats
+    recorded: Bools | None = None
+    """Where some items cannot be given, those that can."""
+    filled: Bools | None = None
+    """Where missing responses were made up, which ones."""
+
+    def ranks(self, bank: ItemBank) -> Ints:
+        return rank_codes(self.all_seconds(), *thresholds(bank))
+
+
+class Simulated:
+    """A population that answers inside the loop."""
+
+    reference = KNOWN
+
+    def __init__(self, source: Population) -> None:
+        self.source, self.has_times = source, source.has_times
+
+    def columns(self, bank: ItemBank) -> Ints:
+        return ids.locate(bank.items, self.source.bank.items, "item", "the population's bank")
+
+    def seat(self, rows: slice, columns: Ints, cohort: Cohort) -> Seated:
+        sitting = self.source.sit(rows, cohort.seed)
+        return Seated(
+            lambda who, items, position: sitting.answer(who, columns[items], position),
+            lambda: sitting.whole_bank().seconds[:, columns],
+            sitting.theta,
+            sitting.guess_share,
+        )
+
+
+class Replay:
+    """Recorded responses and times. `bank` says which were disengaged, and gives the reference ability."""
+
+    def __init__(self, source: ResponseData, bank: ItemBank, truth: Any, missing: Missing) -> None:
+        self.source, self.has_times, self._missing = source, source.seconds is not None, missing
+        columns = self.columns(bank)
+        self._flagged = np.zeros(source.shape, bool)
+        if source.seconds is not None and (bank.has("rapid") or bank.has("idle")):
+            limits = np.full((2, source.shape[1]), np.nan)
+            limits[:, columns] = thresholds(bank)
+            self._flagged = (source.seconds < limits[0]) | (source.seconds > limits[1])
+        truth = source.truth if truth is None else truth
+        if truth is None or isinstance(truth, str):
+            arguments.choice("truth, unless it gives abilities,", truth, (None, "full_test"))
+            # MISSING is -1, which has every bit set.
+            effortful = source.scored | -self._flagged.view(np.int8)
+            self.truth = estimate("eap", _taken(effortful, columns), bank.curves).theta
+            self.reference = FULL_TEST
+        elif isinstance(truth, Reference):
+            self.truth, self.reference = per_person("truth", truth.theta, source.persons), truth.name
+        else:
+            if np.ndim(truth) == 0 and not isinstance(truth, dict):
+                raise ValueError(f"truth needs an ability for each person, not {truth!r}.")
+            self.truth, self.reference = per_person("truth", truth, source.persons), KNOWN
+
+    def columns(self, bank: ItemBank) -> Ints:
+        columns = ids.positions(bank.items, self.source.items)
+        if (columns < 0).any():
+            raise ValueError(
+                f"The bank has item {ids.listed(bank.items[columns < 0])}, which the data lacks (its items are "
+                f"{ids.listed(self.source.items, 3)}). Items match by id; bank.select(items) narrows a bank."
+            )
+        return columns
+
+    def seat(self, rows: slice, columns: Ints, cohort: Cohort) -> Seated:
+        scored, flagged = _taken(self.source.scored[rows], columns), _taken(self._flagged[rows], columns)
+        seconds = None if self.source.seconds is None else _taken(self.source.seconds[rows], columns)
+        recorded, truth = scored != MISSING, self.truth[rows]
+        share = (flagged & recorded).sum(axis=1) / np.maximum(recorded.sum(axis=1), 1)
+        gaps = {}
+        if not recorded.all():
+            gaps = {"recorded": recorded} if self._missing == "skip" else {"filled": ~recorded}
+            if self._missing == "model":
+                drawn = cohort.luck.table("missing") < cohort.bank.curves.probability(truth[:, None])
+                scored = np.where(recorded, scored, drawn)
+            elif self._missing == "wrong":
+                scored = np.maximum(scored, 0)
+
+        def answer(who: Ints, items: Ints, position: int) -> tuple[Ints, Floats, Bools]:
+            cells = who * len(columns) + items
+            times = np.full(len(who), np.nan) if seconds is None else seconds.take(cells)
+            return scored.take(cells), times, ~flagged.take(cells)
+
+        return Seated(
+            answer,
+            lambda: np.full(scored.shape, np.nan) if seconds is None else seconds,
+            truth,
+            share,
+            **gaps,
+        )
+
+
+Examinees: TypeAlias = Replay | Simulated
+
+
+def examinees(data: ResponseData | Population, bank: ItemBank, truth: Any, missing: Missing) -> Examinees:
+    arguments.choice("missing", missing, ("skip", "wrong", "model"))
+    if isinstance(data, ResponseData):
+        return Replay(data, bank, truth, missing)
+    if not isinstance(data, Population):
+        raise TypeError(f"A run needs ResponseData or a Population, not {type(data).__name__}.")
+    if truth is not None:
+        raise ValueError("A Population knows its own abilities, so leave out truth.")
+    return Simulated(data)
+
+
+def _taken(cells: np.ndarray, columns: Ints) -> np.ndarray:
+    return cells if np.array_equal(columns, np.arange(cells.shape[1])) else cells.take(columns, axis=1)

@@ -1,0 +1,152 @@
+"""The study of Gorgun and Bulut (2023): six methods at three test lengths."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from engagecat import arguments, ids, selection
+from engagecat import progress as bars
+from engagecat.arrays import Seed
+from engagecat.bank import PARAMETERS, ItemBank
+from engagecat.calibration import calibrate
+from engagecat.cat.design import Design
+from engagecat.data import ResponseData
+from engagecat.luck import seed_from
+from engagecat.selection.rule import Rule, Score
+from engagecat.simulate import holdout
+from engagecat.simulate.comparison import Comparison
+from engagecat.simulate.examinees import Examinees, Missing, examinees
+from engagecat.simulate.result import Result
+from engagecat.simulate.running import administer
+from engagecat.simulate.synthetic import synthetic_data
+
+METHODS: Mapping[str, Rule] = {
+    rule.name: rule
+    for rule in (
+        selection.mfi(),
+        selection.effort_guided(),
+        selection.engagement_ranked(),
+        selection.mfi_le(),
+        selection.mfi_le(threshold=0),
+        selection.mfi_le(threshold=-1),
+    )
+}
+RECOMMENDED = "Joint, expected information"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Comparison):
+    """A comparison indexed by method and length. Differences are from the first method, at the same length."""
+
+    data: ResponseData
+    """All the data, before any was held out."""
+    bank: ItemBank
+    hold_out: holdout.Held | None
+    missing: Missing
+
+    @property
+    def title(self) -> str:
+        return super().title + (", calibrated on others" if self.hold_out in ("people", "both") else "")
+
+
+def study(
+    data: ResponseData | None = None,
+    truth: Any = None,
+    *,
+    methods: Iterable[str | Score] | Mapping[str, Score] = tuple(METHODS),
+    lengths: Iterable[int] = (20, 30, 50),
+    stop_se: float | None = 0.25,
+    recommended: bool = False,
+    bank: ItemBank | None = None,
+    hold_out: holdout.Held | None = None,
+    missing: Missing = "skip",
+    rng: Seed = 0,
+    progress: bool = True,
+    **controls: Any,
+) -> Study:
+    """Calibrate, then replay every method at every length. Without `data`, use the built-in synthetic set.
+
+    `methods` takes the paper's names, rules, or rules by name. `recommended` adds the joint design. `hold_out`
+    keeps "people", "items" or "both" apart for a fair criterion. `controls` go to every `Design`.
+    """
+    data = synthetic_data() if data is None else data
+    rules, seed = _rules(methods), seed_from(rng)
+    lengths = list(dict.fromkeys(arguments.several("lengths", lengths)))
+    _check(data, rules, lengths, recommended)
+    with bars.bar(len(rules) + 1 + 2 * recommended, "Study", progress) as bar:
+        training, replayed = data, data
+        if hold_out is None:
+            bank = calibrate(data) if bank is None else bank
+        elif bank is not None or (truth is not None and hold_out != "people"):
+            raise ValueError(
+                "hold_out makes its own bank, and with items its own reference: leave those out."
+            )
+        else:
+            split = holdout.hold_out(data, hold_out, rng=seed)
+            training, replayed, bank, truth = split.training, split.data, split.bank, split.truth or truth
+        designs = {
+            name: Design(bank, rule, max_items=max(lengths), stop_se=stop_se, **controls)
+            for name, rule in rules.items()
+        }
+        bar.update()
+        if recommended:
+            joint = _joint(training, bank)
+            rule = selection.expected_information()
+            designs[RECOMMENDED] = Design(joint, rule, max_items=max(lengths), stop_se=stop_se, **controls)
+            bar.update()
+        results: dict[tuple[str, int], Result] = {}
+        for name, found in _replays(
+            designs, lengths, examinees(replayed, bank, truth, missing), seed, not controls
+        ):
+            results |= {(name, length): result for length, result in zip(lengths, found, strict=True)}
+            bar.update()
+    baselines = {(name, length): (next(iter(designs)), length) for name, length in results}
+    return Study(results, baselines, ("method", "max_items"), data, bank, hold_out, missing)
+
+
+def _joint(training: ResponseData, bank: ItemBank) -> ItemBank:
+    """The joint calibration of the bank's items, with the bank's attributes."""
+    joint, frame = calibrate(training, model="joint").select(bank.items), bank.to_frame()
+    return joint.assign(**{name: frame[name] for name in frame if name not in PARAMETERS})
+
+
+def _replays(
+    designs: Mapping[str, Design], lengths: list[int], people: Examinees, seed: int, plain: bool
+) -> Iterator[tuple[str, list[Result]]]:
+    """Under the paper's rules a short test is the start of a long one, and effort-guided picks as MFI does."""
+    longest: dict[Score, Result] = {}
+    for name, design in designs.items():
+        each = [design.replace(max_items=length) for length in lengths]
+        if plain and design.scores in METHODS.values() and not design.bank.is_joint:
+            picks = design.scores.score
+            if picks not in longest:
+                longest[picks] = administer(design, people, seed)
+            yield name, [longest[picks].cut_short(shorter) for shorter in each]
+        else:
+            yield name, [administer(shorter, people, seed) for shorter in each]
+
+
+def _rules(methods: Iterable[str | Score] | Mapping[str, Score]) -> dict[str, Rule]:
+    if isinstance(methods, Mapping):
+        return {name: Rule.of(rule) for name, rule in methods.items()}
+    rules = []
+    for method in arguments.several("methods", methods):
+        if isinstance(method, str):
+            arguments.choice("A method's name", method, METHODS)
+        rules.append(METHODS[method] if isinstance(method, str) else Rule.of(method))
+    ids.checked([rule.name for rule in rules], "method", "methods (a dict can name them)")
+    return {rule.name: rule for rule in rules}
+
+
+def _check(data: object, rules: Mapping[str, Rule], lengths: list[int], recommended: bool) -> None:
+    if not isinstance(data, ResponseData):
+        raise TypeError(f"A study replays ResponseData, not {type(data).__name__}.")
+    if not lengths or not (rules or recommended):
+        raise ValueError("A study needs at least one method and one length.")
+    for length in lengths:
+        arguments.count("Each length", length)
+    timed = [name for name, rule in rules.items() if rule.timed] + [RECOMMENDED] * recommended
+    if timed and data.seconds is None:
+        raise ValueError(f"Method {ids.listed(timed, 2)} needs response times, but the data has none.")

@@ -1,0 +1,181 @@
+"""The outcome of one design on one set of people."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from engagecat import threads
+from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.cat import scorers
+from engagecat.cat.cohort import Cohort
+from engagecat.cat.design import Design
+from engagecat.cat.history import History
+from engagecat.cat.step import final_scores
+from engagecat.cat.stopping import Reason
+from engagecat.data import ResponseData
+from engagecat.simulate import metrics
+from engagecat.simulate.population import Population
+
+_BLOCK = 4_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Tables are built when asked for, and each call gives a new one."""
+
+    design: Design
+    """As run: with `max_exposure`, it holds the fitted `admission`."""
+    source: ResponseData | Population
+    reference: str
+    """What `truth` is: known, or an estimate that stands in for it."""
+    _cohort: Cohort
+    _history: History
+    _truth: Floats
+    _guess_share: Floats
+    _traits: dict[str, Floats]
+
+    @property
+    def seed(self) -> int:
+        """Passing it as `rng` repeats the run."""
+        return self._cohort.seed
+
+    @property
+    def label(self) -> str:
+        return self.design.scores.name + (" (oracle)" if self.design.scores.oracle else "")
+
+    def summary(self) -> pd.Series:
+        """Mean length, correlation, mean cSEM, bias, RMSE, and the other criteria."""
+        counts, n = self._counts, len(self._cohort)
+        # The mean number of items that two people share, over the mean length.
+        overlap = (counts @ (counts - 1.0)) / (counts.sum() * (n - 1.0) or np.nan)
+        use = {"max_exposure": counts.max() / n, "overlap": overlap}
+        return pd.Series(metrics.values(self.columns) | use, name=self.label)
+
+    def by_ability(self, cuts: Sequence[float] | None = None) -> pd.DataFrame:
+        """The criteria in bands of reference ability."""
+        return metrics.grouped(self.columns, "ability", cuts)
+
+    def by_engagement(self, cuts: Sequence[float] | None = None) -> pd.DataFrame:
+        """The criteria in bands of the share of the whole bank on which a person is disengaged."""
+        return metrics.grouped(self.columns, "engagement", cuts)
+
+    @property
+    def exposure(self) -> pd.Series:
+        """The share of people who saw each item."""
+        return pd.Series(self._counts / len(self._cohort), self.design.bank.items, name="exposure")
+
+    @property
+    def persons(self) -> pd.DataFrame:
+        """A row a person, in input order."""
+        frame = pd.DataFrame({**self.columns, **self._other_traits}, self._cohort.persons)
+        frame.insert(
+            5, "stop_reason", np.array([reason.name for reason in Reason], object)[self._history.reason]
+        )
+        return frame
+
+    @property
+    def log(self) -> pd.DataFrame:
+        """A row an administered item, with the interim estimate after it. Positions count from 1."""
+        return log(self._history, self._cohort)
+
+    @cached_property
+    def columns(self) -> metrics.Columns:
+        """The per-person arrays behind the criteria."""
+        history, shown, design = self._history, self._history.shown, self.design
+
+        def score(rows: slice) -> tuple[Floats, Floats]:
+            return final_scores(design, self._cohort[rows], history[rows])
+
+        parts = threads.blocks(len(self._cohort), _BLOCK)
+        theta, se = np.concatenate(threads.each(score, parts, None if design.rescores else 1), axis=1)
+        timed = shown & ~np.isnan(history.seconds)
+        columns = {
+            "theta": theta,
+            "se": se,
+            "n_items": history.length,
+            "seconds": history.seconds.sum(axis=0, where=timed)
+            if timed.any()
+            else np.full(len(theta), np.nan),
+            "truth": self._truth,
+            "guess_share": self._guess_share,
+        }
+        for name in ("flagged", "disengaged", "unrecorded"):
+            columns[f"n_{name}"] = (getattr(history, name) & shown).sum(axis=0)
+        if design.classify:
+            columns["passed"] = passed(history.reason, theta, design.classify.cut)
+            columns["truly_passed"] = self._truth >= design.classify.cut
+        if design.plan:
+            columns["relaxed"] = history.relaxed
+        return columns
+
+    @cached_property
+    def _counts(self) -> Ints:
+        history, n_items = self._history, len(self.design.bank)
+        rows = (
+            np.bincount(items[shown], minlength=n_items)
+            for items, shown in zip(history.items, history.shown, strict=True)
+        )
+        return sum(rows, np.zeros(n_items, np.intp))
+
+    @cached_property
+    def _other_traits(self) -> dict[str, Floats]:
+        bank = self.design.bank
+        if self._traits or not bank.has("le_a", "le_b", "rapid") or np.isnan(self.columns["seconds"][0]):
+            return self._traits
+
+        def score(rows: slice) -> tuple[Floats, Floats]:
+            belief = scorers.rescored(
+                self.design.model, self._cohort[rows], self._history[rows], "eap", False
+            )
+            return belief.trait("le"), belief.trait("le_se")
+
+        found = np.concatenate(threads.each(score, threads.blocks(len(self._cohort), _BLOCK)), axis=1)
+        return dict(zip(("le", "le_se"), found, strict=True))
+
+    def cut_short(self, design: Design) -> Result:
+        """The result of a design that picks the same items as this one, but may stop sooner."""
+        history, limit = self._history, design.max_items or len(design.bank) + 1
+        cut = (history.length > limit) | ((history.length == limit) & (history.reason > Reason.max_items))
+        reason = np.where(cut, np.int8(Reason.max_items), history.reason)
+        shorter = replace(history, length=np.minimum(history.length, limit), reason=reason)
+        return replace(self, design=design, _history=shorter.trimmed())
+
+    def _title(self) -> str:
+        name = f" ({self.source.name})" if self.source.name else ""
+        return f"{self.label} on {len(self._cohort):,} people{name}, against {self.reference}"
+
+    def __repr__(self) -> str:
+        return f"{self._title()}\n{self.summary().round(3).to_string()}"
+
+    def _repr_html_(self) -> str:
+        return (
+            f"<p>{html.escape(self._title())}</p>{self.summary().round(3).to_frame().T.to_html(index=False)}"
+        )
+
+
+def passed(reason: Ints, theta: Floats, cut: float) -> np.ndarray:
+    """The decision that ended a test or, where something else ended it, the side that the estimate is on."""
+    return (reason == Reason.above_cut) | ((reason != Reason.below_cut) & (theta >= cut))
+
+
+def log(history: History, cohort: Cohort) -> pd.DataFrame:
+    rows, positions = history.shown.T.nonzero()
+    responses = history.responses[positions, rows]
+    columns = {
+        "person": cohort.persons[rows],
+        "position": positions + 1,
+        "item": cohort.bank.items[history.items[positions, rows]],
+        "response": np.where(responses == MISSING, np.nan, responses)
+        if (responses < 0).any()
+        else responses.astype(int),
+    }
+    return pd.DataFrame(
+        columns
+        | {name: getattr(history, name)[positions, rows] for name in ("seconds", "theta", "se", "flagged")}
+    )

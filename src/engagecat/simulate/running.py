@@ -1,0 +1,118 @@
+"""Give a test to many people, in blocks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import arguments
+from engagecat import threads as threading
+from engagecat.arrays import Floats, Seed
+from engagecat.cat.design import Design
+from engagecat.cat.history import History
+from engagecat.cat.step import TRAITS, Batch, shortlist_for
+from engagecat.data import ResponseData
+from engagecat.luck import seed_from
+from engagecat.selection.exposure import fit_admission
+from engagecat.simulate.examinees import Examinees, Missing, examinees
+from engagecat.simulate.population import Population
+from engagecat.simulate.result import Result
+
+# Larger blocks spend less time in the interpreter; smaller ones stay in the processor's cache.
+_BLOCK_CELLS = 130_000
+_SHORTLIST_BLOCK = 4_000
+_LEAST_BLOCK = 256
+
+
+def run(
+    design: Design,
+    data: ResponseData | Population,
+    truth: Any = None,
+    *,
+    rng: Seed = None,
+    missing: Missing = "skip",
+    batch_size: int | None = None,
+    threads: int | None = None,
+) -> Result:
+    """Replay recorded responses under a design, or give the test to a simulated population.
+
+    Estimates are judged against `truth`: by default the data's own true abilities if it has them, and otherwise
+    (or with "full_test") the full-test EAP without flagged responses. An item with no recorded response is
+    skipped, scored "wrong", or drawn from the "model". `batch_size` and `threads` change only the speed.
+    """
+    check_design(design)
+    for name, value in ("batch_size", batch_size), ("threads", threads):
+        if value is not None:
+            arguments.count(name, value)
+    return administer(
+        design, examinees(data, design.bank, truth, missing), seed_from(rng), batch_size, threads
+    )
+
+
+def check_design(design: object) -> None:
+    if not isinstance(design, Design):
+        raise TypeError(f"A run needs a Design(bank, rule), not {type(design).__name__}.")
+
+
+def administer(
+    design: Design, people: Examinees, seed: int, batch_size: int | None = None, threads: int | None = None
+) -> Result:
+    if design.needs_times and not people.has_times:
+        raise ValueError(f"{design.needs_times} needs response times, but these examinees have none.")
+    return _administer(
+        with_admission(design, people, seed, batch_size, threads), people, seed, batch_size, threads
+    )
+
+
+def with_admission(
+    design: Design, people: Examinees, seed: int, batch_size: int | None = None, threads: int | None = None
+) -> Design:
+    """The design, with Sympson-Hetter probabilities fitted on these people if it needs them."""
+    if design.max_exposure is None or design.admission is not None:
+        return design
+    items = design.bank.items
+
+    def admitting(chances: Floats) -> Design:
+        return design.replace(admission=pd.Series(chances, items, name="admission"))
+
+    def exposure(chances: Floats) -> Floats:
+        return _administer(admitting(chances), people, seed, batch_size, threads).exposure.to_numpy()
+
+    exempt = np.zeros(len(items), bool)
+    exempt[design.opening] = exempt[design.bank.locate(design.include)] = True
+    return admitting(fit_admission(exposure, design.max_exposure, exempt, len(people.source.persons)))
+
+
+def _administer(
+    design: Design, people: Examinees, seed: int, batch_size: int | None, threads: int | None
+) -> Result:
+    bank, n = design.bank, len(people.source.persons)
+    columns, cohort = people.columns(bank), design.cohort(people.source.persons, seed)
+    history = History.empty(n, design.most_shown, len(bank))
+    shortlist = shortlist_for(design, n)
+    truth, guess_share = np.empty(n), np.empty(n)
+    traits = {name: np.empty(n) for name in TRAITS if bank.is_joint}
+
+    def test(rows: slice) -> None:
+        block, record = cohort[rows], history[rows]
+        seated = people.seat(rows, columns, block)
+        ranks = seated.ranks(bank) if design.scores.oracle else None
+        batch = Batch(design, block, record, recorded=seated.recorded, ranks=ranks, shortlist=shortlist)
+        while len(items := batch.choose()):
+            position, who = batch.belief.position, batch.rows
+            responses, seconds, engaged = seated.answer(who, items, position)
+            record.disengaged[position][who] = ~engaged
+            if seated.filled is not None:
+                record.unrecorded[position][who] = seated.filled[who, items]
+            batch.record(responses, seconds)
+        truth[rows], guess_share[rows] = seated.truth, seated.guess_share
+        for name, values in batch.traits.items():
+            traits[name][rows] = values
+
+    size = _SHORTLIST_BLOCK if shortlist else max(_BLOCK_CELLS // len(bank), _LEAST_BLOCK)
+    threading.each(test, threading.blocks(n, batch_size or size), threads)
+    return Result(
+        design, people.source, people.reference, cohort, history.trimmed(), truth, guess_share, traits
+    )
