@@ -76,7 +76,8 @@ def pivot(
 ) -> tuple[pd.Index, pd.Index, NDArray[np.int8], Floats | None]:
     """Persons, items, responses and times. Ids keep the order in which they first appear."""
     arguments.choice("repeats", repeats, ("refuse", "first", "last"))
-    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+    levels = [name for name in frame.index.names if isinstance(name, str) and name not in frame]
+    if levels := [name for name in levels if any(candidates(role, [name], given[role]) for role in given)]:
         frame = frame.reset_index(levels)
     columns = find_columns(frame.columns, given)
     rows, persons = numbered_ids(frame[columns["person"]], "person")

@@ -28,7 +28,8 @@ def align(
         if timings.shape != answers.shape:
             raise ValueError(f"The responses have shape {answers.shape}, but the times {timings.shape}.")
         timings.index, timings.columns = answers.index, answers.columns
-    shapes = f"The responses have shape {answers.shape} and the times {timings.shape}, and"
+    shapes = f"The responses have shape {answers.shape} and the times {timings.shape}. "
+    shapes *= answers.shape != timings.shape
     persons = _joined(answers.index, timings.index, unmatched, shapes)
     items = _joined(answers.columns, timings.columns, unmatched, shapes)
     check_size(len(persons), len(items))
@@ -89,7 +90,7 @@ def _joined(answered: pd.Index, timed: pd.Index, unmatched: str, shapes: str) ->
         advice = "Pass unmatched='drop' to leave those out, or unmatched='keep' to fill in missing values."
         if (found < 0).all():
             advice = "They have no id in common: give both the same labels."
-        raise ValueError(f"{shapes} their {answered.name} ids do not match: {lone}. {advice}")
+        raise ValueError(f"{shapes}The {answered.name} ids do not match: {lone}. {advice}")
     return answered[found >= 0] if unmatched == "drop" else answered.append(unanswered)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from engagecat import arguments, ids
@@ -13,6 +15,7 @@ from engagecat.files import columns, layouts, stored
 from engagecat.files.atomic import PathLike
 from engagecat.files.export import write_table
 from engagecat.files.formats import naming
+from engagecat.files.header import label
 from engagecat.files.table import ROW_NAMES, Source, Table
 
 _ID_NAMES = ("item", "itemid", "id", "itemname", "name")
@@ -49,9 +52,10 @@ def read_bank(
         if stamp := stored.stamp(table):
             if D != 1:
                 raise ValueError("A saved bank is on the logistic metric already. Leave out D=.")
-            return stored.from_table(table, stamp)
+            return _refuse_totals(stored.from_table(table, stamp))
         frame = _foreign(table, item, D, d, scale)
-        return ItemBank(frame.assign(**{name: frame[name] * D for name in ("a", "le_a") if name in frame}))
+        slopes = {name: frame[name] * D for name in ("a", "le_a") if name in frame}
+        return _refuse_totals(ItemBank(frame.assign(**slopes)))
 
 
 def write_bank(bank: ItemBank, path: PathLike) -> None:
@@ -83,7 +87,7 @@ def _foreign(
     """Any other program's table, with our column names."""
     cells = table.cells()
     others = [name for name in table.names if name != item]
-    if constant := [name for name in others if name == "D" and _is_scaling(table, cells)]:
+    if constant := [name for name in others if name == "D" and _is_scaling(cells[name])]:
         if D == 1:
             raise ValueError(
                 "The column D says that the slopes are on the normal metric. Pass D=1.7 to convert."
@@ -104,13 +108,22 @@ def _foreign(
     if "par1" in frame:
         model = long.named("model", rest)[0]
         frame = layouts.from_test_design(frame, cells[model].set_axis(items))
-    frame = layouts.converted(frame, d, scale)
-    return frame.assign(**{name: columns.attribute(table, cells, name).set_axis(items) for name in rest})
+    frame, mark = layouts.converted(frame, d, scale), table.mark(list(names))
+    return frame.assign(
+        **{name: columns.attribute(table, cells[name], mark).set_axis(items) for name in rest}
+    )
 
 
-def _is_scaling(table: Table, cells: pd.DataFrame) -> bool:
-    values = columns.attribute(table, cells, "D")
-    return values.dtype.kind == "f" and values.between(1.7, 1.702).all()
+def _is_scaling(column: pd.Series) -> bool:
+    return bool(column.astype(str).str.fullmatch(r"\s*1[.,]7(0\d*)?\s*").all())
+
+
+def _refuse_totals(bank: ItemBank) -> ItemBank:
+    last, others = str(bank.items[-1]), bank.a[:-1]
+    named = last.casefold() in ("total", "totals", "sum", "mean", "average") and len(others) > 1
+    if named and np.isclose(bank.a[-1], [others.sum(), others.mean()], atol=0.005).any():
+        raise ValueError(f"The last row, {last!r}, sums up the others and is no item. Remove it.")
+    return bank
 
 
 def _id_column(cells: pd.DataFrame, names: list[str], item: str | bool | None) -> str | None:
@@ -118,11 +131,17 @@ def _id_column(cells: pd.DataFrame, names: list[str], item: str | bool | None) -
         return None
     if item is not None:
         return long.find_columns(cells.columns, {"item": item})["item"]
-    first = cells.columns[0]
+    first = ROW_NAMES if ROW_NAMES in cells else cells.columns[0]
     # Row names that only count the rows give way to a column of ids.
     counted = all(str(cell).strip().isdigit() for cell in cells[first])
     if first == ROW_NAMES and not counted:
         return first
     if named := [name for wanted in _ID_NAMES for name in names if long.plain(name) == wanted]:
         return named[0]
-    return first if first in names and cells[first].is_unique and not cells[first].hasnans else None
+    # A first column of fractions is some other statistic.
+    fractional = any(re.fullmatch(r"-?\d*[.,]\d+", label(cell)) for cell in cells[first])
+    return (
+        first
+        if first in names and not fractional and cells[first].is_unique and not cells[first].hasnans
+        else None
+    )

@@ -6,10 +6,14 @@ import numpy as np
 import pandas as pd
 
 from engagecat.data.cells import BLANKS, key
+from engagecat.files import notation
+from engagecat.files.header import label
 from engagecat.files.table import Table
 
 _PROSE = re.compile(r"text|option_.*", re.IGNORECASE)
-_WORDS = {key(blank): np.nan for blank in BLANKS} | {"inf": np.inf, "-inf": -np.inf}
+_CODE = re.compile(r"0\d|\d{19,}$")
+_INFINITE = {"inf": np.inf, "-inf": -np.inf}
+_WORDS = {key(blank): np.nan for blank in BLANKS} | _INFINITE
 _TRUTH = {"true": True, "false": False}
 
 
@@ -28,30 +32,36 @@ def parameters(table: Table, cells: pd.DataFrame, names: list[str], items: pd.Se
     return pd.DataFrame(numbers, cells.index, dtype=float)
 
 
-def attribute(table: Table, cells: pd.DataFrame, name: str) -> pd.Series:
-    """A column as whole numbers, numbers or truth values if all of it is so, and otherwise as text."""
+def attribute(table: Table, column: pd.Series, mark: str | None, *, numeric: bool = False) -> pd.Series:
+    """A column as whole numbers, numbers or truth values if all of it is so, and otherwise as text.
+
+    `mark` is the parameters' decimal mark. 007 is text, and so is 101,102 unless the column is `numeric`.
+    """
     if table.typed:
-        return cells[name]
-    text = [(table.verbatim(cell) or "").strip() for cell in cells[name]]
-    prose = _PROSE.fullmatch(name)
+        return column
+    prose = _PROSE.fullmatch(str(column.name))
+    text = [label(table.verbatim(cell)) for cell in column]
     words = pd.Series(
-        [None if not word or (word == "NA" and not prose) else word for word in text], cells.index
+        [None if word in (("",) if prose else ("", "NA")) else word for word in text], column.index
     )
-    present = words.dropna()
-    # A leading zero marks a code, such as 007.
-    if prose or any(re.match(r"0\d", word) for word in present):
+    present = words.dropna().tolist()
+    if prose or not present:
         return words
-    if len(present) and all(word.lower() in _TRUTH for word in present):
+    if all(word.lower() in _TRUTH for word in present):
         return words.str.lower().map(_TRUTH).astype("boolean" if words.hasnans else bool)
-    if len(present) and all(re.fullmatch(r"-?\d{1,18}", word) for word in present):
-        whole = pd.Series({row: int(word) for row, word in present.items()})
-        return whole.astype("Int64").reindex(cells.index) if words.hasnans else whole
-    try:
-        numbers = [_number(cell) for cell in table.numbers(cells, [name])[name]]
-    except ValueError:
-        return words
-    wordy = None in numbers or np.isnan(np.array(numbers, float)).sum() > words.isna().sum()
-    return words if wordy else pd.Series(numbers, cells.index, dtype=float)
+    # A workbook's own numbers always have points.
+    marks = [(mark or ".") if isinstance(cell, str) else "." for cell in column[words.notna()]]
+    numbers = [notation.pointed(*pair) for pair in zip(present, marks, strict=True)]
+    for word, own, number in zip(present, marks, numbers, strict=True):
+        grouped = len(number) < len(word) and not (numeric or table.decimal)
+        if word.lower() not in _INFINITE and (
+            own not in notation.readings(word) or grouped or _CODE.match(word)
+        ):
+            return words
+    if all(re.fullmatch(r"-?\d{1,18}", number) for number in numbers):
+        whole = pd.Series(list(map(int, numbers)), words.dropna().index)
+        return whole.astype("Int64").reindex(column.index) if words.hasnans else whole
+    return pd.Series(list(map(float, numbers)), words.dropna().index).reindex(column.index)
 
 
 def _number(cell: object) -> float | None:

@@ -71,7 +71,6 @@ class Delimited:
                     na_values=blanks,
                     keep_default_na=False,
                     decimal="." if decimal == self.delimiter else decimal,
-                    float_precision="round_trip",
                     skipinitialspace=True,
                     skip_blank_lines=False,
                 )
@@ -88,8 +87,8 @@ class Delimited:
         for number, row in enumerate(islice(self.rows(), skip, None), skip + 1):
             if len(row) > width or (len(row) < needed and filled(row)):
                 raise ValueError(
-                    f"Row {number}, which starts {row[0][:30]!r}, has {len(row)} fields, but the header has "
-                    f"{needed}. Mend or remove the row."
+                    f"Row {number}, which starts {row[0][:30]!r}, ends after field {len(row)}, but the header "
+                    f"has {needed}. Mend or remove the row."
                 )
 
     def _count_delimiters(self, width: int) -> int:

@@ -20,6 +20,11 @@ def readings(text: str) -> list[str]:
     return [mark for mark, pattern in _WRITTEN_WITH.items() if pattern.fullmatch(text)]
 
 
+def pointed(text: str, mark: str) -> str:
+    """A number written with this decimal mark, as Python reads it."""
+    return re.sub(rf"[{_OTHER[mark]}\s']", "", text).replace(",", ".")
+
+
 def decimal_mark(cells: Iterable[object], delimiter: str | None) -> str | None:
     """The mark that these cells use, or None if they could be read both ways."""
     texts = {cell.strip() for cell in cells if isinstance(cell, str)}
@@ -54,6 +59,6 @@ def with_points(column: pd.Series, stated: str | None, inferred: str | None) -> 
                     "Name the decimal mark with decimal='.' or decimal=','."
                 )
             marks = [inferred]
-        rewritten[position] = re.sub(rf"[{_OTHER[marks[0]]}\s']", "", text).replace(",", ".")
+        rewritten[position] = pointed(text, marks[0])
     values = pd.Series([*rewritten, None], dtype=object).to_numpy()[which]
     return pd.Series(values, column.index, dtype=object, name=column.name)

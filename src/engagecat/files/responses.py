@@ -93,6 +93,8 @@ def read_data(
             ignored |= _ignore(table, ignore)
             timings = _times(table, answers, person, id_column)
     with naming(responses, times):
+        if id_column is None and not table.typed:
+            answers, timings = _without_blank_rows(answers, timings)
         if unknown := [each for each in ignore if each not in ignored]:
             raise ValueError(f"There is no column {ids.listed(unknown)} to ignore.")
         return ResponseData(answers, timings, unmatched=unmatched, **coding, **about)
@@ -163,9 +165,19 @@ def _times(table: Table, answers: pd.DataFrame, person: str | bool | None, like:
             f"Only the {'times' if like is None else 'responses'} have a column of person ids. Give both "
             "tables one, named with person=."
         )
-    frame = _wide(table, id_column)
-    if like is None and len(frame) != len(answers):
+    return _wide(table, id_column).rename(columns=lambda name: spelling.get(name.casefold(), name))
+
+
+def _without_blank_rows(answers: pd.DataFrame, times: pd.DataFrame | None) -> tuple[pd.DataFrame, Any]:
+    """Tables without ids pair up by row, so a row goes only if that keeps them in step."""
+    if times is None:
+        return answers.dropna(how="all").reset_index(drop=True), None
+    answered, timed = answers.notna().any(axis=1), times.notna().any(axis=1)
+    if len(answers) == len(times):
+        answered = timed = answered | timed
+    if answered.sum() != timed.sum():
         raise ValueError(
-            f"There are {len(frame):,} rows of times for {len(answers):,} of responses, and no ids."
+            f"There are {answered.sum():,} rows of responses, {timed.sum():,} of times, and no person ids to "
+            "match them by. Give both tables a column of ids."
         )
-    return frame.rename(columns=lambda name: spelling.get(name.casefold(), name))
+    return answers[answered].reset_index(drop=True), times[timed].reset_index(drop=True)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from engagecat import documents, ids
 from engagecat.bank import PARAMETERS, ItemBank
+from engagecat.data import long
 from engagecat.files import columns
 from engagecat.files.header import label
 from engagecat.files.table import ROW_NAMES, Table
@@ -38,7 +39,7 @@ def to_table(bank: ItemBank) -> pd.DataFrame:
 
 def stamp(table: Table) -> str | None:
     """The header that marks a saved bank."""
-    return next((name for name in table.names if name.startswith("{") and "engagecat" in name), None)
+    return next((name for name in table.names if name.startswith("{") and "engagecat" in name.lower()), None)
 
 
 def from_table(table: Table, header: str) -> ItemBank:
@@ -53,32 +54,36 @@ def from_table(table: Table, header: str) -> ItemBank:
     if not found:
         raise ValueError(f"The saved bank has lost its column of ids, {ids.listed(list(types)[:1])}.")
     items = cells[found[0]].map(table.verbatim)
+    long.numbered_ids(items, "item")
     numbers = columns.parameters(table, cells, [name for name in names if names[name] in PARAMETERS], items)
-    restored = {}
+    mark, restored = table.mark(list(numbers)), {}
     for name, ours in names.items():
         if ours in types:
-            restored[types[ours]["name"]] = _restore(table, cells, name, types[ours], items)
+            restored[types[ours]["name"]] = _restore(table, cells[name], types[ours], items, mark)
         elif name in numbers:
             restored[ours] = numbers[name]
         elif name not in (header, ROW_NAMES):
-            restored[ours] = columns.attribute(table, cells, name)
+            restored[ours] = columns.attribute(table, cells[name], mark)
     return ItemBank(pd.DataFrame(restored).set_index(next(iter(types))))
 
 
 def _restore(
-    table: Table, cells: pd.DataFrame, name: str, entry: dict[str, Any], items: pd.Series
+    table: Table, column: pd.Series, entry: dict[str, Any], items: pd.Series, mark: str | None
 ) -> pd.Series:
     """A column in the type that it was saved from, or in a wider one if an edit needs it."""
-    dtype = entry["type"]
-    text = pd.Series([table.verbatim(cell) for cell in cells[name]], cells.index, dtype=object)
+    dtype, index = entry["type"], column.index
+    cells = [table.verbatim(cell) for cell in column]
+    text = pd.Series(
+        cells if entry.get("untidy") else [label(cell) or None for cell in cells], index, dtype=object
+    )
     if dtype == "json":
-        return pd.Series([_from_json(cell) for cell in text], cells.index, dtype=object)
+        return pd.Series([_from_json(cell) for cell in text], index, dtype=object)
     if dtype == "category":
         known = {label(each): each for each in entry["categories"]}
         known |= {str(each): each for each in entry["categories"]}
         values = [known.get(cell, cell) for cell in text]
         categories = pd.Index([*entry["categories"], *values]).dropna().unique()
-        return pd.Series(pd.Categorical(values, categories, entry["ordered"]), cells.index)
+        return pd.Series(pd.Categorical(values, categories, entry["ordered"]), index)
     if dtype in ("object", "str", "string"):
         text[text.isna()] = entry.get("blank", np.nan)
         text[text.isna() & items.isin(entry.get("empty", []))] = ""
@@ -86,7 +91,7 @@ def _restore(
     if dtype.startswith(("datetime", "timedelta")):
         with suppress(ValueError, TypeError):
             return text.astype(dtype)
-    values = columns.attribute(table, cells, name)
+    values = columns.attribute(table, column, mark, numeric=True)
     with suppress(ValueError, TypeError, OverflowError):
         typed = values.astype(dtype)
         if typed.dtype.kind == values.dtype.kind == "f" or typed.astype(values.dtype).equals(values):
@@ -102,12 +107,15 @@ def _from_json(text: str | None) -> object:
 
 def _describe(column: pd.Series, items: pd.Series) -> dict[str, Any]:
     entry: dict[str, Any] = {"type": str(column.dtype)}
+    # Stray spaces are an editor's slip, unless the column was saved with some.
+    if any(isinstance(cell, str) and cell != label(cell) for cell in column):
+        entry["untidy"] = True
     if isinstance(column.dtype, pd.CategoricalDtype):
         return entry | {"categories": column.cat.categories.tolist(), "ordered": column.cat.ordered}
     if column.dtype.kind != "O":
         return entry
     if not all(isinstance(cell, str) for cell in column.dropna()):
-        return {"type": "json"}
+        return {"type": "json", "untidy": True}
     if column.hasnans and all(cell is None for cell in column[column.isna()]):
         entry["blank"] = None
     # A blank cell reads as missing, unless it is recorded here as empty text.

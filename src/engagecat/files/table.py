@@ -21,7 +21,7 @@ from engagecat.files.header import Rows, filled, find_header, label, spelled
 Source: TypeAlias = PathLike | pd.DataFrame
 
 ROW_NAMES = ""
-"""The name of a first column that has no header, where R and pandas write row names."""
+"""The name of an outer column that has no header, where R and pandas write row names."""
 
 _UNREAD = (".xls", ".xlsb", ".ods", ".sav", ".dta", ".sas7bdat", ".rds", ".rdata", ".rda", ".json", ".zip")
 
@@ -86,7 +86,7 @@ class Table:
             frame = self.cells()
         else:
             positions = [self._positions[name] for name in labels]
-            mark = self.decimal or self._mark(numbers)
+            mark = self.mark(numbers)
             needed = max(self._positions.values()) + 1
             # Under an unknown mark the numbers stay text, to be judged one by one.
             as_text = positions + ([] if mark else [self._positions[name] for name in numbers])
@@ -99,7 +99,7 @@ class Table:
 
     def numbers(self, frame: pd.DataFrame, names: Sequence[str]) -> dict[str, pd.Series]:
         """These columns of `frame`, with decimal points and no thousands marks."""
-        mark = self._mark(names) if any(frame[name].dtype.kind == "O" for name in names) else None
+        mark = self.mark(names) if any(frame[name].dtype.kind == "O" for name in names) else None
         return {name: notation.with_points(frame[name], self.decimal, mark) for name in names}
 
     def cells(self) -> pd.DataFrame:
@@ -107,9 +107,11 @@ class Table:
         if self._frame is not None:
             return self._frame.set_axis(list(self._positions), axis=1)
         rows = list(islice(self._rows if self.text is None else self.text.rows(), self._skip, None))
-        frame = pd.DataFrame([[None if cell == "" else cell for cell in row] for row in rows], dtype=object)
-        frame = self._named(frame.reindex(columns=range(max(self._width, frame.shape[1]))))
-        return frame.loc[[bool(filled(row)) for row in rows]]
+        width = max(self._width, *map(len, rows))
+        padded = [
+            [None if cell == "" else cell for cell in row] + [None] * (width - len(row)) for row in rows
+        ]
+        return self._named(pd.DataFrame(padded, dtype=object)).loc[[bool(filled(row)) for row in rows]]
 
     def verbatim(self, cell: object) -> str | None:
         """A cell's text as it was before `write_table` guarded it, or None for a blank."""
@@ -128,9 +130,10 @@ class Table:
         tidy = pd.Categorical.from_codes(np.append(merged, -1)[which], distinct)
         return pd.Series(tidy, column.index, name=column.name)
 
-    def _mark(self, names: Sequence[str]) -> str | None:
+    def mark(self, names: Sequence[str]) -> str | None:
+        """The decimal mark of these columns, if it is stated or evident."""
         cells = (cell for name in names[:50] for cell in self.sample(name))
-        return notation.decimal_mark(cells, self.text.delimiter if self.text else None)
+        return self.decimal or notation.decimal_mark(cells, self.text.delimiter if self.text else None)
 
     def _adopt(self, frame: pd.DataFrame) -> None:
         if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
@@ -156,15 +159,15 @@ class Table:
             return
         names = [label(self.verbatim(cell)) for cell in sample[row]]
         # R's write.table leaves out the header of the row names.
-        if self.text and all(len(cells) == len(names) + 1 for cells in body):
-            last = [cell for cells in body for cell in filled(cells[-1:])]
-            if last and len({cells[0] for cells in body}) == len(body):
-                names.insert(0, ROW_NAMES)
-        first = min(next(at for at, cell in enumerate(cells) if filled([cell])) for cells in body)
-        self._name_columns(names, f"the header on row {self._skip}", first)
+        if self.text and all(len(cells) == len(names) + 1 and filled(cells[-1:]) for cells in body):
+            names = [ROW_NAMES, *names] if len({cells[0] for cells in body}) == len(body) else names
+        used = [at for at in range(len(names)) if any(filled(cells[at : at + 1]) for cells in body)]
+        edges = used[:1] + [at for at in used[-1:] if all(filled(cells[at : at + 1]) for cells in body)]
+        row_names = next((at for at in edges if not names[at]), None)
+        self._name_columns(names, f"the header on row {self._skip}", row_names)
 
-    def _name_columns(self, names: list[str], where: str, first: int = 0) -> None:
-        kept = [(name, position) for position, name in enumerate(names) if name or position == first]
+    def _name_columns(self, names: list[str], where: str, row_names: int | None = 0) -> None:
+        kept = [(name, position) for position, name in enumerate(names) if name or position == row_names]
         if repeated := [name for name, count in Counter(name for name, _ in kept).items() if count > 1]:
             raise ValueError(
                 f"In {where}, {ids.listed(repeated)} names more than one column. If the header is on another "
