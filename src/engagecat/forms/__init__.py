@@ -1,8 +1,25 @@
 """Fixed forms: predict their scores and times, assemble them to goals, build and save them."""
 
+from engagecat.forms.analysis import item_analysis
+from engagecat.forms.assembly import Assembly, assemble
+from engagecat.forms.builder import Builder
 from engagecat.forms.evaluation import Evaluation, evaluate
+from engagecat.forms.form import Form, read_form
 from engagecat.forms.prediction import TIME_MODELS, Prediction
 from engagecat.forms.predictor import Predictor
 from engagecat.forms.scores import SCORE_MODELS
 
-__all__ = ["SCORE_MODELS", "TIME_MODELS", "Evaluation", "Prediction", "Predictor", "evaluate"]
+__all__ = [
+    "SCORE_MODELS",
+    "TIME_MODELS",
+    "Assembly",
+    "Builder",
+    "Evaluation",
+    "Form",
+    "Prediction",
+    "Predictor",
+    "assemble",
+    "evaluate",
+    "item_analysis",
+    "read_form",
+]

@@ -24,7 +24,7 @@ _CRITERIA = ("fit", "prediction")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """Mean RMSEs, a column a model. "fit" is judged on the half that was learnt from, "prediction" on the other."""
+    """Mean RMSEs, a column a model. "fit" is judged on the learning half, "prediction" on the other."""
 
     scores: pd.DataFrame
     times: pd.DataFrame | None
@@ -62,7 +62,8 @@ def evaluate(
 ) -> Evaluation:
     """Compare every score and time model on a form, among the people who took all of it.
 
-    `items` is one form, by default all items, or `{name: items}` for a row a form. `longest` is as in `Predictor`.
+    `items` is one form, by default all items, or `{name: items}` for a row a form.
+    `longest` is as in `Predictor`.
     """
     from tqdm.auto import tqdm
 

@@ -87,7 +87,7 @@ class History:
         terms = own.terms
         terms[self.borrowed_time] = 0
         terms[self.borrowed_time, :3] = lent.first_factor().terms[self.borrowed_time]
-        return Total(terms[:, 0], terms[:, 1], terms[:, 2:])
+        return Total.with_terms(terms)
 
     @cached_property
     def family_choice(self) -> times.FamilyChoice | None:

@@ -11,7 +11,7 @@ from engagecat.arrays import Floats, Ints, frozen
 GOALS = ("score_mean", "score_sd", "time_mean", "time_sd")
 
 # A factor with less than this share of the first factor's variance moves no SD.
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Total:
     def __post_init__(self) -> None:
         for field in fields(self):
             object.__setattr__(self, field.name, frozen(getattr(self, field.name)))
+
+    @classmethod
+    def with_terms(cls, terms: Floats) -> Total:
+        return cls(terms[:, 0], terms[:, 1], terms[:, 2:])
 
     @classmethod
     def over(cls, weights: Floats, mean: Floats, variance: Floats) -> Total:
@@ -93,12 +97,12 @@ class Moments:
 
     def of(self, forms: Ints) -> Floats:
         """The four `GOALS` along a new last axis, for forms whose item positions lie along the last axis."""
-        return _stacked(self.score.of(forms), self.time and self.time.of(forms))
+        return _stacked(self.score.of(forms), self.time.of(forms) if self.time else None)
 
     def swapped(self, form: Ints, leaving: Ints, entering: Ints) -> Floats:
         """The four `GOALS` after each single swap, as leaving x entering x 4."""
         swap = (form, leaving, entering)
-        return _stacked(self.score.swapped(*swap), self.time and self.time.swapped(*swap))
+        return _stacked(self.score.swapped(*swap), self.time.swapped(*swap) if self.time else None)
 
 
 def _stacked(score: tuple[Floats, Floats], time: tuple[Floats, Floats] | None) -> Floats:

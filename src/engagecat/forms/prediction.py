@@ -140,7 +140,7 @@ class Prediction:
         )
 
     def _figures(self, cut: float | None, limit: float | None) -> dict[str, float]:
-        figures = {}
+        figures: dict[str, float] = {}
         for name in ("score", "time") if self.has_time else ("score",):
             distribution = getattr(self, name)
             figures |= {f"{name}_mean": distribution.mean(), f"{name}_sd": distribution.std()}

@@ -95,7 +95,7 @@ class Predictor:
         if not positions.size:
             raise ValueError("A form needs at least one item.")
         form = self.items[positions], positions
-        full_effort = self._full_effort and Prediction(*form, self._full_effort, "2pl", None)
+        full_effort = Prediction(*form, self._full_effort, "2pl", None) if self._full_effort else None
         return Prediction(*form, self._source, score_model, time_model, full_effort)
 
     def locate(self, items: Iterable[object]) -> Ints:
@@ -145,7 +145,7 @@ class Predictor:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        return f"<p>{'<br>'.join(map(html.escape, self._lines()))}</p>"
+        return f'<p class="tex2jax_ignore mathjax_ignore">{"<br>".join(map(html.escape, self._lines()))}</p>'
 
 
 def _population(bank: ItemBank) -> FullEffort:

@@ -46,7 +46,7 @@ def learn(seconds: Floats) -> Total:
     seen = ~np.isnan(seconds)
     timed = (seen.sum(axis=0) >= LEAST_TIMES) & (seconds > 0).any(axis=0)
     if not timed.any():
-        return Total(*np.full((2, len(timed)), np.nan), np.full((len(timed), 1), np.nan))
+        return Total.with_terms(np.full((len(timed), 3), np.nan))
     used = np.ix_(seen[:, timed].any(axis=1), timed)
     seen, seconds = seen[used], seconds[used]
     counts = seen.sum(axis=0)
@@ -66,7 +66,7 @@ def learn(seconds: Floats) -> Total:
     unique = variance * np.maximum(1 - (loadings**2).sum(axis=1), 0)
     terms = np.full((len(timed), 2 + loadings.shape[1]), np.nan)
     terms[timed] = np.column_stack([mean, unique, loadings * sd[:, None]])
-    return Total(terms[:, 0], terms[:, 1], terms[:, 2:])
+    return Total.with_terms(terms)
 
 
 def pair_products(values: Floats) -> float:
@@ -176,4 +176,4 @@ class FamilyChoice:
         if not rows.any():
             return {name: float(name != "lognormal") for name in FAMILIES}
         totals = np.where(seen, self._seconds, 0).sum(axis=1)[rows]
-        return misfits(totals, *Total.from_terms(seen[rows] @ np.nan_to_num(self._total.terms)))
+        return misfits(totals, *Total.from_terms(seen[rows].astype(float) @ np.nan_to_num(self._total.terms)))
