@@ -20,8 +20,8 @@ from engagecat.irt.model import WEAK, Prior
 _ROUGH, _FINAL = (0.02, 15), (0.002, 400)
 # A kind of lapse must predict right and wrong better than the items' curves do, by this log-likelihood.
 _LEAST_GAIN = 3.0
-# How much of its usual effect ability may keep in a lapse. Most slow answers are honest, so that bar is higher.
-_MOST_EFFECT = {"guess": 0.5, "idle": 0.25}
+# How much of its usual effect ability may keep in a lapse.
+_MOST_EFFECT = {"guess": 1 / 2, "idle": 1 / 3}
 # A log-time SD so wide that the time says next to nothing.
 _BLIND_SIGMA = 2.5
 
@@ -98,7 +98,8 @@ def _verdict(lapse: Lapse, sums: Floats, n_responses: int) -> dict[str, float]:
     n = n or np.nan
     spread = pp - p * p / n + 1e-9
     effect = (yp - y * p / n) / spread
-    doubt = 0 if lapse.slow else 2 * np.sqrt(y / n * (1 - y / n) / abs(spread))
+    # Two SEs. Most slow answers are honest work, so doubt counts against idling, and for guessing.
+    doubt = abs(spread) ** -0.5 * (-1 if lapse.slow else 1)
     kept = gain > _LEAST_GAIN and effect < _MOST_EFFECT[lapse.name] + doubt
     return {"kept": kept, "share": count / n_responses, "gain": gain, "accuracy": y / n, "effect": effect}
 

@@ -140,19 +140,10 @@ class JointPosterior:
         return slowness.T @ self._tables.engaged_seconds + weights.T @ self._tables.lapsed_seconds
 
     def expected_information(self) -> Floats:
-        """The expected fall in ability's posterior variance, over that variance squared; people x items.
-
-        As the posterior narrows, this tends to Fisher information times the chance of engaging.
-        """
-        tables, weights = self._tables, self.weights
-        theta, se = _moments(weights, self.nodes)
-        correct = weights @ tables.correct
-        gain = (weights * ((self.nodes - theta[:, None]) / se[:, None] ** 2)) @ tables.correct
-        gain *= gain
-        correct *= 1 - correct
-        gain /= np.maximum(correct, 1e-12, out=correct)
-        gain *= self._belief.le_weights.T @ tables.usable
-        return gain
+        """Fisher information at the estimate, times the chance of engaging; people x items."""
+        information = self._tables.model.ability.information(self.theta[:, None])
+        information *= self.p_engaged()
+        return information
 
     def disengaged(self, items: Ints, responses: Ints, seconds: Floats) -> Floats:
         """The chance that a response taken earlier was disengaged, given everything since."""

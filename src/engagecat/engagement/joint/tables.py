@@ -6,7 +6,7 @@ import numpy as np
 
 from engagecat.arrays import Floats
 from engagecat.bank import ItemBank
-from engagecat.engagement.joint.model import JointModel, normal_density
+from engagecat.engagement.joint.model import JointModel
 
 _LE_REACH = 4.0
 # The gap between engagement nodes, in SDs of the narrowest posterior that could lie there.
@@ -46,10 +46,8 @@ class JointTables:
             [model.ability.likelihood(nodes[:, None]).transpose(0, 2, 1), np.ones((1, len(bank), len(nodes)))]
         )
         """An engaged response's likelihood, category x item x ability. The last category is `MISSING`."""
-        self.correct = np.ascontiguousarray(self.response[1].T)
         self.lapsed, self.engaged = model.engagement.likelihood(le)
-        """Engagement x item, as are the next three."""
-        self.usable = self.engaged * self._recognised()
+        """Engagement x item, as are the next two."""
         self.engaged_seconds = self.engaged * np.exp(model.beta + model.sigma**2 / 2)
         self.lapsed_seconds = self.lapsed * sum(lapse.share * lapse.mean_seconds for lapse in model.lapses)
 
@@ -60,12 +58,3 @@ class JointTables:
         # The last row makes the engagement prior sum to one at every ability, cut off and gridded as it is.
         self.basis = np.stack([np.ones_like(nodes), nodes, nodes**2, -logsumexp(given_ability, axis=0)])
         self.powers = np.ascontiguousarray(self.basis[:3].T)
-
-    def _recognised(self) -> Floats:
-        """The mean weight that an engaged response gets: under one where its time could be a lapse's."""
-        model = self.model
-        points, weights = np.polynomial.hermite_e.hermegauss(15)
-        residual = points[:, None, None] * model.sigma
-        work = self.engaged * normal_density(residual, model.sigma**2)
-        lapse = self.lapsed * sum(each.time_density(model.beta + residual) for each in model.lapses)
-        return np.tensordot(weights / weights.sum(), work / (work + lapse), 1)
