@@ -1,4 +1,4 @@
-"""Which score and time models suit a history: Songmuang and Ueno's comparison by repeated half splits."""
+"""Which score and time models suit a history: the paper's comparison by repeated half splits."""
 
 from __future__ import annotations
 

@@ -71,11 +71,11 @@ class Form:
         except (OSError, ValueError):
             return False
 
-    def __iter__(self) -> Iterator[str | int]:
-        return iter(self.items)
-
     def __len__(self) -> int:
         return len(self.items)
+
+    def __iter__(self) -> Iterator[str | int]:
+        return iter(self.items)
 
     def __repr__(self) -> str:
         return f"Form {self.name!r} (id {self.id!r}) of {len(self):,} items: {ids.listed(self.items, 10)}"
