@@ -134,7 +134,7 @@ def test_extreme_and_empty_patterns_are_finite(method, asymptotes, slope, diffic
     found = getattr(irt, method)(responses, slope, b, *asymptotes, prior_mean=0.5, prior_sd=0.8)
     assert np.isfinite(found.theta).all() and (found.se > 0).all() and (found.se <= 12).all()
     assert found.theta[0] - 1e-6 <= 0.5 <= found.theta[1] + 1e-6
-    assert (found.theta[3], found.se[3]) == pytest.approx((0.5, 0.8), abs=1e-6)
+    assert (found.theta[3], found.se[3]) == (0.5, 0.8)
 
 
 def test_ml_stops_at_its_bounds():
@@ -161,7 +161,14 @@ def test_a_wrong_answer_never_raises_the_estimate(method, asymptotes, shift):
     assert (getattr(irt, method)(responses, a, b + shift, *asymptotes).theta <= before + 1e-6).all()
 
 
-@every_method
+def test_wle_never_rewards_failing_everything():
+    a, b = draw_items(np.random.default_rng(0), 15)
+    growing = np.where(np.tri(15), 0, np.nan)
+    assert irt.wle(growing, a, b + 3, prior_mean=-0.5).theta.max() == -0.5
+    assert irt.wle(1 - growing, a, b - 3, prior_mean=0.5).theta.min() == 0.5
+
+
+@pytest.mark.parametrize("method", ["eap", "map", "ml"])
 def test_failing_a_bank_that_is_all_too_hard_never_raises_the_estimate(method):
     a, b = draw_items(np.random.default_rng(0), 15)
     growing = np.where(np.tri(16, 15, -1), 0, np.nan)
@@ -233,3 +240,8 @@ def test_every_usual_missing_mark_is_read(responses):
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         irt.eap(**{"responses": [1, 0], "a": [1, 1], "b": [0, 0]} | change)
+
+
+def test_only_eap_takes_nodes():
+    with pytest.raises(ValueError, match="Only EAP takes nodes"):
+        irt.map([1, 0], 1, 0, nodes=61)

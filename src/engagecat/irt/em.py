@@ -14,8 +14,9 @@ from engagecat.irt.acceleration import FixedPoint, squarem
 from engagecat.irt.model import GUESS, HIGHEST, INTERCEPT, LOWEST, SLOPE, Model
 from engagecat.irt.posterior import Tables
 
-# Each stage picks its grid anew: (precision, tolerance, most iterations). Double precision then finishes.
-_ROUGH_STAGES = ((np.float32, 0.05, 10), (np.float32, 1e-5, 100))
+# (Precision, tolerance, most iterations), each on a fresh grid. Single precision is twice as fast, but its
+# noise can outlast any tolerance on an item that nearly all get right, so double soon takes over.
+_ROUGH_STAGES = ((np.float32, 0.05, 10), (np.float32, 1e-5, 12))
 _STAGE_ITERATIONS = 200
 _TASKS = 8
 # Lays sums over z squared, z and one out as the block of slope and intercept.
@@ -141,7 +142,7 @@ def _own_step(model: Model, table: Floats, gradient: Floats, information: Floats
 
 def _solve(information: Floats, gradient: Floats, free: Bools) -> Floats:
     system = information * (free[:, :, None] & free[:, None, :]) + 1e-8 * np.eye(3)
-    return np.linalg.solve(system, (gradient * free)[:, :, None])[:, :, 0]
+    return np.linalg.solve(system, (gradient * free)[:, :, None])[:, :, 0].astype(float)
 
 
 def _shared_step(model: Model, table: Floats, gradient: Floats, information: Floats) -> Floats:

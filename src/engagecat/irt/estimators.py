@@ -1,5 +1,6 @@
 """Ability estimates from whole response patterns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,14 @@ from engagecat.arrays import Floats, Ints, frozen
 from engagecat.irt import modes, posterior, quadrature
 from engagecat.irt.curves import Curves
 from engagecat.irt.responses import coded
+from engagecat.irt.tabular import Tabular
 
 METHODS = ("eap", "map", "ml", "wle")
 _MODE_CELLS = 2**16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Tabular):
     """Abilities and their standard errors: arrays with a value a person, or numbers for a single pattern."""
 
     theta: Floats
@@ -30,11 +32,8 @@ class Estimate:
         columns = {"theta": np.atleast_1d(self.theta), "se": np.atleast_1d(self.se)}
         return pd.DataFrame(columns, index=self.persons).rename_axis("person")
 
-    def __repr__(self) -> str:
-        return f"{self.method.upper()} estimates\n{self.to_frame().to_string(max_rows=10)}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{self.method.upper()} estimates</p>{self.to_frame().to_html(max_rows=10)}"
+    def _headline(self) -> str:
+        return f"{self.method.upper()} estimates"
 
 
 def estimate(
@@ -48,6 +47,8 @@ def estimate(
 ) -> Estimate:
     """From persons x items of 0, 1 and `MISSING`. Except for EAP, `curves` may have that shape too."""
     arguments.choice("The estimator", method, METHODS)
+    if nodes is not None and method != "eap":
+        raise ValueError(f"Only EAP takes nodes: {method.upper()} needs no grid.")
     n, length = scored.shape
     if curves.a.shape != (length,) and (method == "eap" or curves.a.shape != scored.shape):
         raise ValueError(
@@ -92,90 +93,59 @@ def _aligned(values: Any, labels: pd.Index | None, kind: str, name: str) -> Any:
     return values.iloc[ids.locate(labels, ids.checked(values.index, kind, name), kind, name)]
 
 
-def _from_user(
-    method: str,
-    responses: Any,
-    parameters: tuple[Any, ...],
-    prior: tuple[Any, Any],
-    nodes: Floats | None = None,
-) -> Estimate:
-    scored = coded(responses)
-    persons, items = [None, None, *getattr(responses, "axes", [])][-2:]
-    if items is None:
-        items = next((each.index for each in parameters if isinstance(each, pd.Series)), None)
-    named = zip(parameters, ("a", "b", "c", "upper"), strict=True)
-    curves = Curves.of(*(_aligned(values, items, "item", name) for values, name in named))
-    if not curves.a.ndim:
-        curves = Curves.of(np.full(scored.shape[1], curves.a), curves.b, curves.c, curves.upper)
-    mean, sd = (_aligned(values, persons, "person", "the prior") for values in prior)
-    result = estimate(method, scored, curves, mean, sd, nodes=nodes)
-    pick = slice(None) if persons is not None or np.ndim(responses) == 2 else 0
-    return Estimate(result.theta[pick], result.se[pick], method, persons)
+def _estimator(method: str, description: str) -> Callable[..., Estimate]:
+    """The public function of one method. All four take the same arguments."""
+
+    def score(
+        responses: ArrayLike,
+        a: ArrayLike,
+        b: ArrayLike,
+        c: ArrayLike = 0.0,
+        upper: ArrayLike = 1.0,
+        *,
+        prior_mean: ArrayLike = 0.0,
+        prior_sd: ArrayLike = 1.0,
+        nodes: ArrayLike | None = None,
+    ) -> Estimate:
+        scored, parameters = coded(responses), {"a": a, "b": b, "c": c, "upper": upper}
+        persons, items = [None, None, *getattr(responses, "axes", [])][-2:]
+        if items is None:
+            items = next((each.index for each in parameters.values() if isinstance(each, pd.Series)), None)
+        curves = Curves.of(*(_aligned(values, items, "item", name) for name, values in parameters.items()))
+        if not curves.a.ndim:
+            curves = Curves.of(np.full(scored.shape[1], curves.a), curves.b, curves.c, curves.upper)
+        mean, sd = (_aligned(values, persons, "person", "the prior") for values in (prior_mean, prior_sd))
+        grid = None if nodes is None else quadrature.given(nodes)
+        result = estimate(method, scored, curves, mean, sd, nodes=grid)
+        pick = slice(None) if persons is not None or np.ndim(responses) == 2 else 0
+        return Estimate(result.theta[pick], result.se[pick], method, persons)
+
+    score.__name__ = score.__qualname__ = method
+    score.__doc__ = description
+    return score
 
 
-def eap(
-    responses: ArrayLike,
-    a: ArrayLike,
-    b: ArrayLike,
-    c: ArrayLike = 0.0,
-    upper: ArrayLike = 1.0,
-    *,
-    prior_mean: ArrayLike = 0.0,
-    prior_sd: ArrayLike = 1.0,
-    nodes: ArrayLike | None = None,
-) -> Estimate:
+eap = _estimator(
+    "eap",
     """The posterior mean and SD, from one pattern or persons x items of 0, 1 and NaN.
 
     The grid has 61 nodes on [-6, 6], or more where the test or the prior needs them. `nodes` overrides it,
     with a count or with equally spaced abilities.
-    """
-    grid = None if nodes is None else quadrature.given(nodes)
-    return _from_user("eap", responses, (a, b, c, upper), (prior_mean, prior_sd), grid)
-
-
-def map(
-    responses: ArrayLike,
-    a: ArrayLike,
-    b: ArrayLike,
-    c: ArrayLike = 0.0,
-    upper: ArrayLike = 1.0,
-    *,
-    prior_mean: ArrayLike = 0.0,
-    prior_sd: ArrayLike = 1.0,
-) -> Estimate:
-    """The highest posterior mode, with a standard error from the curvature there."""
-    return _from_user("map", responses, (a, b, c, upper), (prior_mean, prior_sd))
-
-
-def ml(
-    responses: ArrayLike,
-    a: ArrayLike,
-    b: ArrayLike,
-    c: ArrayLike = 0.0,
-    upper: ArrayLike = 1.0,
-    *,
-    prior_mean: ArrayLike = 0.0,
-    prior_sd: ArrayLike = 1.0,
-) -> Estimate:
+    """,
+)
+ml = _estimator(
+    "ml",
     """Maximum likelihood within [-6, 6], with a standard error of at most that range's width.
 
     The prior only widens the range, to six of its SDs, and stands in for a person with no responses.
-    """
-    return _from_user("ml", responses, (a, b, c, upper), (prior_mean, prior_sd))
-
-
-def wle(
-    responses: ArrayLike,
-    a: ArrayLike,
-    b: ArrayLike,
-    c: ArrayLike = 0.0,
-    upper: ArrayLike = 1.0,
-    *,
-    prior_mean: ArrayLike = 0.0,
-    prior_sd: ArrayLike = 1.0,
-) -> Estimate:
+    """,
+)
+wle = _estimator(
+    "wle",
     """The maximum of the likelihood weighted by the root of test information, bounded as `ml` is.
 
     An all-wrong pattern never scores above the prior mean, nor an all-right one below it.
-    """
-    return _from_user("wle", responses, (a, b, c, upper), (prior_mean, prior_sd))
+    """,
+)
+# This hides the builtin of the same name throughout the module.
+map = _estimator("map", "The highest posterior mode, with a standard error from the curvature there.")

@@ -17,6 +17,7 @@ from engagecat.irt import em, uncertainty
 from engagecat.irt.curves import Curves
 from engagecat.irt.model import MODELS, SLOPE, STEEPEST, WEAK, Anchors, Model, Prior
 from engagecat.irt.responses import coded
+from engagecat.irt.tabular import Tabular
 
 _PARAMETERS = ("a", "b", "c", "upper")
 
@@ -26,7 +27,7 @@ class CalibrationWarning(UserWarning):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Tabular):
     """A calibration. Arrays have a value an item, in the order of `items`."""
 
     model: str
@@ -65,15 +66,20 @@ class Fit:
             f"log-likelihood {self.log_likelihood:,.2f}, ability mean {self.mean:.3g} and SD {self.sd:.3g}"
         )
 
-    def __repr__(self) -> str:
-        return f"{self._headline()}\n{self.to_frame().to_string(max_rows=10)}"
 
-    def _repr_html_(self) -> str:
-        return f"<p>{self._headline()}</p>{self.to_frame().to_html(max_rows=10)}"
+@dataclass(frozen=True)
+class _Coded:
+    scored: Ints
+    items: pd.Index | None
+
+
+def fit_scored(scored: Ints, *, items: pd.Index | None = None, **options: Any) -> Fit:
+    """`fit` on persons x items of 0, 1 and `MISSING`, with `items` as their ids."""
+    return fit(_Coded(scored, items), **options)
 
 
 def fit(
-    responses: ArrayLike,
+    responses: ArrayLike | _Coded,
     *,
     model: str = "2pl",
     prior: Prior | None = WEAK,
@@ -88,30 +94,9 @@ def fit(
     `anchors` fixes some items, and so the scale: a DataFrame or bank indexed by item, or `{item: (a, b)}`.
     A fit that does not converge warns with `CalibrationWarning`.
     """
-    return fit_scored(
-        coded(responses),
-        items=responses.columns if isinstance(responses, pd.DataFrame) else None,
-        model=model,
-        prior=prior,
-        anchors=anchors,
-        standard_errors=standard_errors,
-        tolerance=tolerance,
-        max_iterations=max_iterations,
-    )
-
-
-def fit_scored(
-    scored: Ints,
-    *,
-    items: pd.Index | None = None,
-    model: str = "2pl",
-    prior: Prior | None = WEAK,
-    anchors: Any = None,
-    standard_errors: bool = False,
-    tolerance: float = 1e-6,
-    max_iterations: int = 2_000,
-) -> Fit:
-    """`fit` on persons x items of 0, 1 and `MISSING`, with `items` as their ids."""
+    if not isinstance(responses, _Coded):
+        responses = _Coded(coded(responses), getattr(responses, "columns", None))
+    scored, items = responses.scored, responses.items
     model = str(model).lower()
     arguments.choice("model", model, MODELS)
     _check(scored, prior, tolerance, max_iterations)
@@ -157,7 +142,7 @@ def fit_scored(
         ),
     )
     for message in _cautions(result, runaway, prior):
-        warnings.warn(message, CalibrationWarning, stacklevel=3)
+        warnings.warn(message, CalibrationWarning, stacklevel=2)
     return result
 
 

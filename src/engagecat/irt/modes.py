@@ -113,7 +113,7 @@ def maximise(method: str, scored: Ints, curves: Curves, mean: Floats, sd: Floats
     """Estimates and standard errors, 2 x persons. `mean` and `sd` have one value a person."""
     result = np.stack([mean, sd])
     objective = _Objective.of(method, scored, curves, mean, sd)
-    rising, falling = (objective.slope > 0).any(axis=0), (objective.slope < 0).any(axis=0)
+    rising, falling = np.stack([(objective.slope > 0).any(axis=0), (objective.slope < 0).any(axis=0)])
     informed = np.flatnonzero(rising | falling)
     if not len(informed):
         return result

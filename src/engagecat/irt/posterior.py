@@ -76,6 +76,9 @@ def moments(scored: Ints, curves: Curves, nodes: Floats, mean: Floats, sd: Float
         centre, spread = (values[rows] if values.ndim else values for values in (mean, sd))
         log_prior = -0.5 * ((nodes[:, None] - centre) / spread) ** 2
         first, second = powers @ tables.posterior(scored[rows], log_prior).weights
-        return np.stack([first, np.sqrt(np.maximum(second - first**2, 0))])
+        found = np.stack([first, np.sqrt(np.maximum(second - first**2, 0))])
+        # With no responses, the prior itself is better than its image on the grid.
+        blank = scored[rows].max(axis=1, initial=MISSING) == MISSING
+        return np.where(blank, np.reshape(np.broadcast_arrays(centre, spread), (2, -1)), found)
 
     return np.concatenate(threads.each(score, tables.blocks(len(scored))), axis=1)

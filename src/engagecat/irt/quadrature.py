@@ -35,9 +35,7 @@ def grid(
         low = -_reach(slope, -b, n_items, -float(mean.min()), float(sd.max()), -low)
         high = _reach(slope, b, n_items, float(mean.max()), float(sd.max()), high)
     # Whole steps keep the usual nodes among the new ones.
-    low, high = (
-        SPACING * steps for steps in (math.floor(low / SPACING + 1e-9), math.ceil(high / SPACING - 1e-9))
-    )
+    low, high = SPACING * math.floor(low / SPACING + 1e-9), SPACING * math.ceil(high / SPACING - 1e-9)
     steepest = float(slope.max(initial=0))
     precision = _precision(slope, b, n_items, low, high)
     # With asymptotes, a wide posterior can still be made of narrow modes.

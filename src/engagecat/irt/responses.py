@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.extensions import ExtensionDtype
 
 from engagecat import threads
 from engagecat.arrays import MISSING, Ints
@@ -33,8 +34,13 @@ def coded(responses: ArrayLike) -> Ints:
 
 
 def _numbers(responses: ArrayLike) -> np.ndarray:
-    values = np.asarray(responses)
     try:
+        if isinstance(responses, pd.DataFrame) and any(
+            isinstance(each, ExtensionDtype) for each in responses.dtypes
+        ):
+            # Nullable columns would otherwise pass through Python objects, ten times as slowly.
+            responses = responses.astype(float)
+        values = np.asarray(responses)
         if values.dtype.kind not in "biuf":
             values = np.where(pd.isna(values), np.nan, values).astype(float)
     except (TypeError, ValueError) as error:
