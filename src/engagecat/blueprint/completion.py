@@ -10,7 +10,7 @@ import numpy as np
 from engagecat.arrays import Bools, Floats, Ints
 from engagecat.blueprint.constraints import Constraints
 
-_SPARE_SWAPS = 12
+_ROUNDS = 24
 
 
 class Completions:
@@ -51,14 +51,45 @@ class Completions:
         overdrawn = (need @ self.constraints.families > room[:, :1]).any(axis=1)
         return overdrawn | (need > reach).any(axis=1) | ((need[:, 0] > 0) & ~cells.any(axis=1))
 
-    def mend(self, slots: Ints, pool: Bools, need: Floats, room: Floats) -> tuple[Ints, Bools]:
+    def refuted(self, pool: Bools, need: Floats, room: Floats) -> Bools:
+        """Whether some prices on the counts show that there is no completion (Farkas's lemma).
+
+        A completion is worth at least what its bounds are, so there is none if the dearest items fall short.
+        """
+        stock = self.stock(pool) * ((room <= 0) @ self._weights.T == 0)
+        rows, prices, refuted = (
+            np.arange(len(pool))[:, None],
+            np.zeros(need.shape),
+            np.zeros(len(pool), dtype=bool),
+        )
+        room, taken = np.minimum(room, room[:, :1]), np.zeros(stock.shape)
+        for _ in range(_ROUNDS):
+            order = np.argsort(-prices @ self._weights.T, axis=1, kind="stable")
+            dearest = stock[rows, order]
+            taken[rows, order] = np.minimum(
+                np.maximum(room[:, :1] - dearest.cumsum(axis=1) + dearest, 0), dearest
+            )
+            sums = taken @ self._weights
+            short = (
+                np.where(
+                    prices > 0, need, np.where(prices < 0, room, np.minimum(np.maximum(sums, need), room))
+                )
+                - sums
+            )
+            refuted |= (prices * short).sum(axis=1) > 0
+            if refuted.all():
+                break
+            prices += short
+        return refuted
+
+    def mend(self, slots: Ints, pool: Bools, need: Floats, room: Floats, swaps: int) -> tuple[Ints, Bools]:
         """Completions from the pool, by swaps from `slots`, and which of them meet the bounds."""
         slots = np.where(np.take_along_axis(pool, slots, axis=1), slots, -1)
         slots = np.sort(slots, axis=1)[:, ::-1].copy()
         widths = np.maximum((slots >= 0).sum(axis=1), room[:, 0])
         held, rows = slots[:, : int(widths.max(initial=1))], np.arange(len(slots))
         pressure = np.ones(need.shape, dtype=np.float32)
-        for swaps_left in range(slots.shape[1] + _SPARE_SWAPS, -1, -1):
+        for swaps_left in range(swaps, -1, -1):
             sums = self._sums(held[rows])
             off = (sums < need[rows]) | (sums > room[rows])
             wrong = off.any(axis=1)

@@ -43,6 +43,27 @@ def best_choices(
     return chosen, found
 
 
+def nearest_bounds(
+    constraints: Constraints, pool: Bools, need: Floats, room: Floats
+) -> tuple[Floats, Floats]:
+    """The bounds of `Problem.loosened`, for each of these people who cannot meet their own."""
+    need, room, counts = need.copy(), room.copy(), constraints.counts
+    settled = np.zeros(len(pool), dtype=bool)
+    if (~counts).sum() == 1:
+        # The usual case is a time limit that even the quickest items would pass.
+        row = counts.argmin()
+        saving = np.broadcast_to(-constraints.weights[:, row] / constraints.unit[row], pool.shape)
+        bounds = np.where(counts, need, -np.inf), np.where(counts, room, np.inf)
+        chosen, found = best_choices(constraints, saving, pool, *bounds)
+        least = (chosen * constraints.weights[:, row]).sum(axis=1)
+        settled = found & (least > room[:, row])
+        room[settled, row] = least[settled]
+    for person in np.flatnonzero(~settled):
+        problem, _ = Problem(constraints, np.flatnonzero(pool[person]), need[person], room[person]).loosened()
+        need[person], room[person] = problem.low, problem.high
+    return need, room
+
+
 def _greedy(constraints: Constraints, family: Ints, gain: Floats, need: Floats, room: Floats) -> Bools:
     """The best choice under one family's bounds alone: each rule's best up to its minimum, then the best left."""
     people, length = np.arange(len(gain))[:, None], int(room[:, 0].max(initial=0))

@@ -10,6 +10,9 @@ from engagecat.blueprint.completion import Completions
 from engagecat.blueprint.solver import Problem
 from engagecat.selection.guide import Guide, Scores, favoured
 
+# A completion that this many swaps do not find seldom exists.
+_SWAPS = 8
+
 
 class ContentPlan:
     """Count bounds, shares, enemies, and included and excluded items, under any rule.
@@ -66,7 +69,9 @@ class ContentGuide(Guide):
 
     def _find_completions(self, pool: Bools, available: Bools) -> None:
         need, room = self._remaining()
-        self._slots, sound = self._completions.mend(self._slots, pool, need, room)
+        self._slots, sound = self._completions.mend(
+            self._slots, pool, need, room, self._constraints.n_items + _SWAPS
+        )
         for row in np.flatnonzero(~sound):
             problem, chosen = Problem(
                 self._constraints, np.flatnonzero(pool[row]), need[row], room[row]
@@ -102,17 +107,19 @@ class ContentGuide(Guide):
 
     def _can_follow(self, rows: Ints, items: Ints, pool: Bools, need: Floats, room: Floats) -> Bools:
         """Whether each of these people can finish after their item."""
-        constraints = self._constraints
+        constraints, completions = self._constraints, self._completions
         pool[np.arange(len(rows))[:, None], constraints.ruled_out[items]] = False
         need, room = np.maximum(need - constraints.weights[items], 0), room - constraints.weights[items]
-        possible = ~self._completions.hopeless(pool, need, room)
+        possible = ~completions.hopeless(pool, need, room)
         hopeful = np.flatnonzero(possible)
-        slots, sound = self._completions.mend(
-            self._slots[rows[hopeful]], pool[hopeful], need[hopeful], room[hopeful]
+        slots, sound = completions.mend(
+            self._slots[rows[hopeful]], pool[hopeful], need[hopeful], room[hopeful], _SWAPS
         )
-        for each in hopeful[~sound]:
-            possible[each] = (
-                Problem(constraints, np.flatnonzero(pool[each]), need[each], room[each]).best() is not None
+        if len(doubtful := hopeful[~sound]):
+            possible[doubtful] = ~completions.refuted(pool[doubtful], need[doubtful], room[doubtful])
+        for row in doubtful[possible[doubtful]]:
+            possible[row] = (
+                Problem(constraints, np.flatnonzero(pool[row]), need[row], room[row]).best() is not None
             )
         if self._depth == 1:
             slots[np.arange(len(slots)), slots.argmin(axis=1)] = items[hopeful]

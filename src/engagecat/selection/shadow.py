@@ -6,8 +6,7 @@ import numpy as np
 
 from engagecat.arrays import Bools, Floats, Ints
 from engagecat.blueprint import Constraints
-from engagecat.blueprint.optimum import best_choices
-from engagecat.blueprint.solver import Problem
+from engagecat.blueprint.optimum import best_choices, nearest_bounds
 from engagecat.engagement.timing import SpeedPosterior
 from engagecat.selection.guide import Guide, Scores, favoured
 
@@ -39,16 +38,12 @@ class ShadowGuide(Guide):
         scale = np.where(self._clock, self._slowness()[:, None], 1)
         need, room, gain = need / scale, room / scale, _gain(scores(), pool, preferred, constraints.n_items)
         shadow, found = best_choices(constraints, gain, pool, need, room)
-        lost = np.flatnonzero(~found)
-        for row in lost:
-            problem, _ = Problem(constraints, np.flatnonzero(pool[row]), need[row], room[row]).loosened()
-            self._low[row] -= np.where(constraints.counts, need[row], 0) - np.where(
-                constraints.counts, problem.low, 0
-            )
-            self._high[row, 0] -= room[row, 0] - problem.high[0]
-            need[row], room[row] = problem.low, problem.high
-        if len(lost):
-            shadow[lost] = best_choices(constraints, gain[lost], pool[lost], need[lost], room[lost])[0]
+        if len(lost := np.flatnonzero(~found)):
+            low, high = nearest_bounds(constraints, pool[lost], need[lost], room[lost])
+            shadow[lost] = best_choices(constraints, gain[lost], pool[lost], low, high)[0]
+            counts = np.ix_(lost, constraints.counts)
+            self._low[counts] -= need[counts] - low[:, constraints.counts]
+            self._high[lost, 0] -= room[lost, 0] - high[:, 0]
         self._out_of_reach = ~found
         return favoured(shadow, self._wishes(preferred, scores))
 
