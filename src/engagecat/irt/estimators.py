@@ -42,7 +42,6 @@ def estimate(
     curves: Curves,
     prior_mean: ArrayLike = 0.0,
     prior_sd: ArrayLike = 1.0,
-    *,
     nodes: Floats | None = None,
 ) -> Estimate:
     """From persons x items of 0, 1 and `MISSING`. Except for EAP, `curves` may have that shape too."""
