@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -225,6 +226,8 @@ def _ready(design: Design) -> Design:
         name: value for name, value in defaults.items() if pd.api.types.is_list_like(getattr(design, name))
     }
     people = Simulated(Population(design.bank, _FITTING_PEOPLE, rng=0))
+    # On a bank with no time model, their times are unknown, as when a timer fails.
+    people.has_times = True
     return design.replace(admission=with_admission(design.replace(**common), people, 0).admission)
 
 
@@ -238,8 +241,21 @@ def _identity(design: Design) -> dict[str, Any]:
         if name in PARAMETERS or name in {**(design.content or {}), **(design.totals or {})}
     ]
     bank = {str(name): [str(value) for value in frame[name].tolist()] for name in used}
-    parts = design.settings() | {"bank": [list(map(str, frame.index)), bank]}
+    parts = design.settings() | {"rule or stop": _probe(design), "bank": [list(map(str, frame.index)), bank]}
     return {
         name: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:16]
         for name, part in parts.items()
     }
+
+
+def _probe(design: Design) -> list[str]:
+    """The items that a fixed pattern of answers gets. Two lambdas share a name, but seldom these."""
+    items: list[str] = []
+    bare = Design(design.bank, design.rule, max_items=min(design.length, 100), stop_se=None, stop=design.stop)
+    # A function that fails on this pattern is known by how far it gets.
+    with suppress(Exception):
+        test = LiveTest(bare, rng=0)
+        while not test.finished:
+            items.append(str(test.item))
+            test.answer(len(items) % 3 != 2, (20, 1, 10, 40)[len(items) % 4])
+    return items

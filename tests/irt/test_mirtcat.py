@@ -7,24 +7,16 @@ from irt.support import fixture, patterns, r_bank
 from numpy.testing import assert_allclose, assert_array_equal
 
 import engagecat as ec
-from engagecat import irt, selection, simulate
+from engagecat import selection, simulate
 
 both_banks = pytest.mark.parametrize("bank", ["2pl", "4pl"])
-
-
-def plug_in_variance(state):
-    """mirtCAT's MEPV, which weighs the two responses by their chance at the point estimate."""
-    curves, nodes = state.bank.curves, state.nodes
-    total, first, second = (state.posterior * nodes**k @ curves.likelihood(nodes[:, None]) for k in range(3))
-    variance = second / total - (first / total) ** 2
-    return -(curves.likelihood(state.theta[:, None]) * variance).sum(axis=0)
 
 
 RULES = {
     "mfi": selection.mfi(),
     "mpwi": selection.posterior_weighted(),
     "mlwi": selection.likelihood_weighted(),
-    "mepv": plug_in_variance,
+    "mepv": selection.min_expected_variance(),
     "kl": selection.kullback_leibler(0.1),
     "seq": selection.fixed_order(),
 }
@@ -76,18 +68,7 @@ def test_stops(case, bank):
 
 
 @both_banks
-@pytest.mark.parametrize("estimator", ["map", "wle"])
+@pytest.mark.parametrize("estimator", ["map", "ml", "wle"])
 def test_estimators(estimator, bank):
     # mirt takes these standard errors from a numerical second derivative.
     check(estimator, bank, se_tolerance=2e-4, estimator=estimator)
-
-
-@both_banks
-def test_ml_along_mirtcats_histories(bank):
-    """mirtCAT reports MAP until a person has both a right and a wrong answer."""
-    expected, responses = recorded("ml", bank)
-    given = pd.get_dummies(expected.item).reindex(columns=range(40), fill_value=False)
-    so_far = np.where(given.groupby(expected.person).cummax(), responses[expected.person], np.nan)
-    mixed = (so_far == 0).any(axis=1) & (so_far == 1).any(axis=1)
-    theta = np.where(mixed, irt.ml(so_far, **r_bank(bank)).theta, irt.map(so_far, **r_bank(bank)).theta)
-    assert_allclose(theta, expected.theta, atol=1e-5, rtol=0)

@@ -42,6 +42,8 @@ class Cohort:
     start_theta: Floats
     exclusions: Ints
     """Pairs of a row and a bank position."""
+    timed: bool
+    """Whether their answers come with times."""
 
     def __getitem__(self, rows: slice) -> Cohort:
         inside = (self.exclusions[:, 0] >= rows.start) & (self.exclusions[:, 0] < rows.stop)

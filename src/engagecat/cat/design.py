@@ -17,7 +17,7 @@ from engagecat.arrays import Floats, Ints
 from engagecat.bank import ItemBank
 from engagecat.blueprint import Blueprint
 from engagecat.cat.cohort import Cohort, per_person
-from engagecat.cat.model import Model
+from engagecat.cat.model import SHARED_UP_TO, Model
 from engagecat.cat.stopping import SPRT, Interval, Stop
 from engagecat.irt import quadrature
 from engagecat.irt.estimators import METHODS
@@ -63,6 +63,7 @@ class Design:
     """A function of the state that is true for those who should stop."""
 
     estimator: Estimator = "eap"
+    """Until there is both a right and a wrong answer, "ml" is MAP, as in mirtCAT."""
     final: Estimator | Literal["unborrowed"] | None = None
     """The estimator of the reported score, if not the interim one."""
     prior_mean: Any = 0.0
@@ -154,7 +155,7 @@ class Design:
                 f"min_items is {self.min_items}, more than max_items, which is {self.max_items}."
             )
         if self.max_shown is not None and self.max_shown < self.length:
-            raise ValueError(f"max_shown is {self.max_shown}, fewer than the test's {self.length} items.")
+            raise ValueError(f"max_shown is {self.max_shown}, fewer than max_items ({self.length}).")
         if self.max_exposure is not None and self.max_exposure > 1:
             raise ValueError(f"max_exposure is a share of the people, such as 0.25, not {self.max_exposure}.")
 
@@ -180,8 +181,8 @@ class Design:
             shortest = self.min_items if self.stops_early else self.length
             if shortest - len(self.opening) > self.max_exposure * (len(bank) - len(self.opening)) + 1e-9:
                 raise ValueError(
-                    f"Tests of {shortest} items from a bank of {len(bank)} show the average item to "
-                    f"{shortest / len(bank):.0%} of people, so max_exposure={self.max_exposure:g} cannot hold."
+                    f"Tests of {shortest} items from a bank of {len(bank)} show the average item "
+                    f"to {shortest / len(bank):.0%} of people, so max_exposure={self.max_exposure:g} cannot hold."
                 )
 
     def replace(self, **changes: Any) -> Design:
@@ -209,7 +210,7 @@ class Design:
     def rescores(self) -> bool:
         """Whether the final score is other than the last interim estimate."""
         dropping = self.discounting == "final" and not self.bank.is_joint
-        return dropping or self.final not in (None, self.estimator)
+        return dropping or self.final in ("ml", "wle") or self.final not in (None, self.estimator)
 
     @property
     def stops_early(self) -> bool:
@@ -240,7 +241,7 @@ class Design:
         held_back = self.min_items > 1 or self.estimator != "eap" or self.plan or len(self.opening)
         nodes = quadrature.grid(
             self.bank.curves,
-            n_items=self.most_shown,
+            n_items=max(self.most_shown, SHARED_UP_TO),
             stop_se=None if held_back else self.stop_se,
             prior_mean=_values(self.prior_mean)[:, None],
             prior_sd=np.quantile(_values(self.prior_sd), [0, 1]),
@@ -286,13 +287,15 @@ class Design:
         persons = [person for person, items in own.items() for _ in items]
         return persons, self.bank.locate(item for items in own.values() for item in items)
 
-    def cohort(self, persons: pd.Index, seed: int) -> Cohort:
+    def cohort(self, persons: pd.Index, seed: int, timed: bool = True) -> Cohort:
         """These people, each with their own prior, start and exclusions."""
         mean, sd = (per_person(name, getattr(self, name), persons) for name in ("prior_mean", "prior_sd"))
         start = mean if self.start_theta is None else per_person("start_theta", self.start_theta, persons)
         owners, items = self._exclusions
         rows = ids.positions(owners, persons) if owners else items
-        return Cohort(persons, self.bank, seed, mean, sd, start, np.column_stack([rows, items])[rows >= 0])
+        return Cohort(
+            persons, self.bank, seed, mean, sd, start, np.column_stack([rows, items])[rows >= 0], timed
+        )
 
     def settings(self) -> dict[str, Any]:
         """The rule's name and each setting that is not at its default, as plain data."""
@@ -305,7 +308,7 @@ class Design:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
-        settings = {"max_items": self.max_items, "stop_se": self.stop_se} | self.settings()
+        settings: dict[str, Any] = {"max_items": self.max_items, "stop_se": self.stop_se} | self.settings()
         rule = settings.pop("rule") + (", oracle" if self.scores.oracle else "")
         listed = ", ".join(f"{name}={reprlib.repr(value)}" for name, value in settings.items())
         return f"Design({len(self.bank):,} items, {rule}, {listed})"

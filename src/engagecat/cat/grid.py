@@ -25,6 +25,9 @@ class Grid:
 class GridPosterior:
     """A row a person. The prior is multiplied by one row of the grid's table for each response."""
 
+    theta: Floats
+    se: Floats
+
     def __init__(self, grid: Grid, prior: Floats, n: int) -> None:
         self._grid = grid
         self._mass = np.array(np.broadcast_to(prior, (n, len(grid.nodes))), order="C")

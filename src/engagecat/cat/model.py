@@ -15,6 +15,9 @@ from engagecat.engagement.scoring import engaged_codes
 from engagecat.irt import quadrature
 from engagecat.irt.curves import Curves
 
+SHARED_UP_TO = 50
+"""Tests of up to this many items share their grids, so that a short one is exactly the start of a long one."""
+
 
 def thresholds(bank: ItemBank) -> tuple[Floats, Floats]:
     """The bank's `rapid` and `idle` seconds. NaN, for an absent column, flags nothing."""
@@ -28,7 +31,8 @@ class Model:
     """Each table is built when it is first needed. A test holds at most `n_items` items."""
 
     def __init__(self, bank: ItemBank, nodes: Floats, n_items: int) -> None:
-        self.bank, self.nodes, self._n_items = bank, nodes, n_items
+        self.bank, self.nodes, self._joint_items = bank, nodes, n_items
+        self._n_items = max(n_items, SHARED_UP_TO)
         self._rapid, self._idle = thresholds(bank)
 
     def engaged(self, items: Ints, seconds: Floats) -> NDArray[np.int8]:
@@ -53,7 +57,7 @@ class Model:
 
     @cached_property
     def joint(self) -> JointTables:
-        return JointTables(self.bank, self.nodes, self._n_items)
+        return JointTables(self.bank, self.nodes, self._joint_items)
 
     @cached_property
     def information(self) -> Floats:

@@ -58,16 +58,31 @@ class Scorer:
         self._ability.update(items, self._counting(responses, flagged))
         return flagged
 
-    def estimate(self) -> None:
+    def estimate(self, interim: bool = True) -> None:
         """Bring `theta` and `se` up to date, once the history holds the last answer."""
         if self.estimator == "eap":
             self.theta, self.se = self._ability.theta, self._ability.se
-        else:
-            prior = self._cohort.prior_mean[self.rows], self._cohort.prior_sd[self.rows]
-            found = estimate(
-                self.estimator, self.counted(), self.model.bank.curves[self.past("items")], *prior
+            return
+        counted = self.counted()
+        theta, se = self._modes(self.estimator, counted, slice(None))
+        right, wrong = (counted == 1).any(axis=1), (counted == 0).any(axis=1)
+        if interim and self.estimator == "ml":
+            # Until then the likelihood has no maximum, and its bound is no place to choose an item.
+            extreme = np.flatnonzero(right != wrong)
+            theta[extreme], se[extreme] = self._modes("map", counted, extreme)
+        elif interim and self.estimator == "wle":
+            # Warm's weight pulls toward the items, so that a run of wrong answers to hard ones could climb.
+            theta = theta.clip(
+                np.where(right & ~wrong, self.theta, -np.inf), np.where(wrong & ~right, self.theta, np.inf)
             )
-            self.theta, self.se = found.theta, found.se
+        self.theta, self.se = theta, se
+
+    def _modes(self, method: str, counted: Ints, who: Ints | slice) -> tuple[Floats, Floats]:
+        rows, curves = self.rows[who], self.model.bank.curves[self.past("items")[who]]
+        found = estimate(
+            method, counted[who], curves, self._cohort.prior_mean[rows], self._cohort.prior_sd[rows]
+        )
+        return found.theta.copy(), found.se.copy()
 
     def keep(self, rows: Ints) -> None:
         self.rows, self.theta, self.se = self.rows[rows], self.theta[rows], self.se[rows]
@@ -86,7 +101,10 @@ class Scorer:
     def trait(self, name: str) -> Floats:
         if name.startswith("speed"):
             return getattr(self._speed, name)
-        return self._engagement.theta if name == "le" else self._engagement.se
+        if name == "le_se":
+            return self._engagement.se
+        # On a grid that is wider on one side, the prior's mean is a hair off the exact zero that rules test.
+        return self._engagement.theta * (np.abs(self._engagement.theta) > 1e-7)
 
     def nodes(self) -> Floats:
         return self.model.nodes
@@ -131,6 +149,8 @@ class Scorer:
         return self._caught_up("speed", SpeedPosterior(beta, sigma, sd, len(self.rows)))
 
     def _caught_up(self, name: str, posterior: _Posterior) -> _Posterior:
+        if name != "likelihood" and not self._cohort.timed:
+            raise ValueError(f"A rule that reads {name} needs response times, but these examinees have none.")
         for answers in zip(self.past("items").T, self.counted().T, self.past("seconds").T, strict=True):
             self._feed(name, posterior, *answers)
         self._started[name] = posterior
@@ -165,11 +185,11 @@ class JointScorer(Scorer):
     def _observe(self, items: Ints, responses: Ints, seconds: Floats) -> Bools:
         return self._joint.update(items, responses, seconds) > 0.5
 
-    def estimate(self) -> None:
+    def estimate(self, interim: bool = True) -> None:
         if self.estimator == "unborrowed":
             self.theta, self.se = self._joint.unborrowed()
         else:
-            super().estimate()
+            super().estimate(interim)
 
     def trait(self, name: str) -> Floats:
         return getattr(self._joint, name)
@@ -202,5 +222,5 @@ def rescored(model: Model, cohort: Cohort, history: History, estimator: str, dis
     )
     for answers in zip(history.items, responses, seconds, strict=True):
         belief.update(*answers)
-    belief.estimate()
+    belief.estimate(interim=False)
     return belief

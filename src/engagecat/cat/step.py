@@ -99,7 +99,6 @@ class Batch:
         if self._guide:
             self._guide.record(items, seconds, None if self.design.max_shown is None else ~flagged)
 
-        # An answer that does not count leaves the estimate where it was, which is not convergence.
         counted = (responses != MISSING) & ~(flagged & belief.discount)
         reasons = np.zeros(len(rows), np.int8)
         for reason, holds in reversed(list(self._stops(before, counted))):
@@ -163,8 +162,10 @@ class Batch:
             yield Reason.below_cut, free & below
         if design.stop_se:
             yield Reason.se, free & (state.se < design.stop_se)
-        if design.stop_change and state.position > 1:
-            yield Reason.change, free & counted & (np.abs(state.theta - before) < design.stop_change)
+        if design.stop_change:
+            # An estimate that stands still has not converged: the answer was dropped, or it is at a bound.
+            change = np.abs(state.theta - before)
+            yield Reason.change, free & counted & (change > 0) & (change < design.stop_change)
         if design.stop:
             yield Reason.custom, free & ask(design.stop, state)
         if design.max_items:

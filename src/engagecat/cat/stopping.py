@@ -54,7 +54,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class SPRT:
-    """Wald's test of `cut + delta` against `cut - delta`; `alpha` is the risk of a wrong pass, `beta` of a fail."""
+    """Wald's test of `cut + delta` against `cut - delta`. `alpha` is the risk of a false pass."""
 
     cut: float
     delta: float = 0.2

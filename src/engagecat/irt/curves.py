@@ -49,10 +49,23 @@ class Curves:
         return bool(self.c.any() or (self.upper < 1).any())
 
     def logit(self, theta: ArrayLike) -> Floats:
-        return np.clip(self.a * (np.asarray(theta, dtype=float) - self.b), -_LOGIT_LIMIT, _LOGIT_LIMIT)
+        logit = self._unbounded(theta, self.a)
+        return logit.clip(-_LOGIT_LIMIT, _LOGIT_LIMIT, out=logit)
+
+    def _unbounded(self, theta: ArrayLike, slope: Floats) -> Floats:
+        """A new array. Its callers work on it in place, since they are the inner loop of a simulation."""
+        logit = np.asarray(np.subtract(theta, self.b, dtype=float))
+        logit *= slope
+        return logit
 
     def probability(self, theta: ArrayLike) -> Floats:
-        return self.c + (self.upper - self.c) / (1 + np.exp(-self.logit(theta)))
+        cells = self._unbounded(theta, -self.a)
+        with np.errstate(over="ignore"):
+            np.exp(cells, out=cells)
+        cells += 1
+        if not self.has_asymptotes:
+            return np.divide(1.0, cells, out=cells)[()]
+        return self.c + (self.upper - self.c) / cells
 
     def likelihood(self, theta: ArrayLike) -> Floats:
         """The chance of each response category, wrong then right, along a new first axis."""
@@ -61,9 +74,14 @@ class Curves:
         return np.stack([1 - self.upper + span, self.c + span * odds])
 
     def information(self, theta: ArrayLike) -> Floats:
-        odds = np.exp(self.logit(theta))
         if not self.has_asymptotes:
-            return self.a**2 * odds / (1 + odds) ** 2
+            # a^2 P (1 - P) through cosh, which is exactly even: items that mirror each other tie.
+            cells = self._unbounded(theta, self.a)
+            with np.errstate(over="ignore"):
+                np.cosh(cells, out=cells)
+            cells += 1
+            return np.divide(self.a**2 / 2, cells, out=cells)[()]
+        odds = np.exp(self.logit(theta))
         slope = self.a * (self.upper - self.c) * odds / (1 + odds)
         return slope**2 / ((self.c + self.upper * odds) * (1 - self.c + (1 - self.upper) * odds))
 

@@ -39,17 +39,26 @@ def likelihood_weighted() -> Rule:
     return Rule(_likelihood_weighted, "Likelihood-weighted information")
 
 
-def _variance_reduction(state: State) -> Floats:
-    # The variance of the next posterior mean is what the expected posterior variance falls by.
-    right = state.posterior @ state.node_probability
+def _variance_reduction(state: State, predictive: bool) -> Floats:
     centred = state.nodes - (state.posterior @ state.nodes)[:, None]
-    covariance = (state.posterior * centred) @ state.node_probability
-    return covariance**2 / np.maximum(right * (1 - right), 1e-12)
+    variance = (state.posterior * centred**2).sum(axis=1, keepdims=True) + 1e-300
+    chances = state.bank.curves.likelihood(state.nodes[:, None])
+    # Each is the wrong and the right answer x examinees x items.
+    mass, first, second = (state.posterior * centred**power @ chances for power in range(3))
+    weights = mass if predictive else state.bank.curves.likelihood(state.theta[:, None])
+    gain = 1 - (weights * (second / mass - (first / mass) ** 2)).sum(axis=0) / variance
+    # Weights at the point estimate can expect a loss. Such items keep their order, just above zero.
+    return np.maximum(gain, 0) + 1e-6 / (1 - np.minimum(gain, 0))
 
 
-def min_expected_variance() -> Rule:
-    """Minimum expected posterior variance (MEPV)."""
-    return Rule(_variance_reduction, "Minimum expected posterior variance")
+def min_expected_variance(predictive: bool = False) -> Rule:
+    """Minimum expected posterior variance (MEPV).
+
+    The two responses are weighted by their chance at the interim estimate, as in mirtCAT, or with
+    `predictive` by their chance under the posterior.
+    """
+    name = "Minimum expected posterior variance" + ", predictive" * predictive
+    return Rule(partial(_variance_reduction, predictive=predictive), name)
 
 
 def _kullback_leibler(state: State, over: str, delta: float, shrink: bool) -> Floats:
@@ -62,8 +71,9 @@ def _kullback_leibler(state: State, over: str, delta: float, shrink: bool) -> Fl
     elif over == "posterior":
         rival = state.posterior @ np.log(curves.likelihood(state.nodes[:, None]))
     else:
-        points = zip(*np.polynomial.legendre.leggauss(12), strict=True)
-        rival = sum(weight / 2 * np.log(curves.likelihood(theta + delta * x)) for x, weight in points)
+        rival = np.zeros_like(truth)
+        for x, weight in zip(*np.polynomial.legendre.leggauss(12), strict=True):
+            rival += weight / 2 * np.log(curves.likelihood(theta + delta * x))
     return np.maximum((truth * (np.log(truth) - rival)).sum(axis=0), 0)
 
 

@@ -17,7 +17,7 @@ _TIME = ("time_beta", "time_sigma", "speed_sd")
 
 def _ranked(state: State, product: bool) -> Floats:
     if product:
-        return state.ranks * state.information
+        return state.information * state.ranks.astype(float)
     # No item's information reaches a^2, so a step of that size puts rank first.
     scores = (state.ranks - 1) * float((state.bank.a**2).max())
     scores += state.information

@@ -1,6 +1,6 @@
 """Replay or simulate adaptive tests, and compare designs."""
 
-from engagecat.simulate.behaviours import Moment, discouraged, giving_up, stable, switching
+from engagecat.simulate import behaviours
 from engagecat.simulate.comparison import Comparison, compare
 from engagecat.simulate.holdout import HoldOut, hold_out
 from engagecat.simulate.paper import METHODS, Study, study
@@ -14,20 +14,16 @@ __all__ = [
     "METHODS",
     "Comparison",
     "HoldOut",
-    "Moment",
     "Population",
     "Result",
     "Study",
+    "behaviours",
     "compare",
-    "discouraged",
     "fitted_population",
-    "giving_up",
     "hold_out",
     "run",
     "scenario",
-    "stable",
     "study",
-    "switching",
     "synthetic_data",
     "synthetic_population",
 ]

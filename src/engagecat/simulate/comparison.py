@@ -68,12 +68,12 @@ class Comparison:
         frames = {}
         for key, baseline in self.baselines.items():
             if key != baseline:
-                pair = self[key].columns, self[baseline].columns
+                ours, theirs = self[key].columns, self[baseline].columns
                 rows = [
                     row | {by or "group": label}
                     for label, people in groups.items()
                     for row in metrics.differences(
-                        *(metrics.subset(each, people) for each in pair), confidence
+                        metrics.subset(ours, people), metrics.subset(theirs, people), confidence
                     )
                 ]
                 frames[key] = pd.DataFrame(rows).set_index([by or "group", "criterion"])
@@ -116,7 +116,7 @@ def compare(
     missing: Missing = "skip",
     progress: bool = True,
 ) -> Comparison:
-    """Run each design as `run` does. The `baseline`, by default the first, gives the bank of the reference."""
+    """Run each design as `run` does. The `baseline`, by default the first, gives the reference's bank."""
     if not isinstance(designs, Mapping) or not designs or any(isinstance(name, tuple) for name in designs):
         raise ValueError('compare needs designs by name, as in {"MFI": design, ...}.')
     for design in designs.values():

@@ -101,8 +101,8 @@ class Replay:
         columns = ids.positions(bank.items, self.source.items)
         if (columns < 0).any():
             raise ValueError(
-                f"The bank has item {ids.listed(bank.items[columns < 0])}, which the data lacks (its items are "
-                f"{ids.listed(self.source.items, 3)}). Items match by id; bank.select(items) narrows a bank."
+                f"The bank has item {ids.listed(bank.items[columns < 0])}, but the data does not (it has "
+                f"{ids.listed(self.source.items, 3)}). Items match by id: see bank.select(items)."
             )
         return columns
 

@@ -7,6 +7,7 @@ difference in influence gives the standard error of the difference (the delta me
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -99,7 +100,7 @@ def groups(persons: Columns, by: By, cuts: Sequence[float] | None = None) -> dic
     if edges.ndim != 1 or not len(edges) or not (np.diff(edges) > 0).all():
         raise ValueError(f"cuts must be a list of rising numbers, not {cuts!r}.")
     text = [f"{edge:g}" if by == "ability" else f"{edge:.0%}" for edge in edges]
-    labels = [f"up to {text[0]}", *map(" to ".join, zip(text, text[1:], strict=False)), f"over {text[-1]}"]
+    labels = [f"up to {text[0]}", *map(" to ".join, pairwise(text)), f"over {text[-1]}"]
     band = edges.searchsorted(persons["truth" if by == "ability" else "guess_share"])
     suffix = "" if by == "ability" else " disengaged"
     return {labels[each] + suffix: np.flatnonzero(band == each) for each in np.unique(band)}

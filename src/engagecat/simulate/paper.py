@@ -12,6 +12,7 @@ from engagecat.arrays import Seed
 from engagecat.bank import PARAMETERS, ItemBank
 from engagecat.calibration import calibrate
 from engagecat.cat.design import Design
+from engagecat.cat.model import SHARED_UP_TO
 from engagecat.data import ResponseData
 from engagecat.luck import seed_from
 from engagecat.selection.rule import Rule, Score
@@ -38,7 +39,7 @@ RECOMMENDED = "Joint, expected information"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Comparison):
-    """A comparison indexed by method and length. Differences are from the first method, at the same length."""
+    """A comparison indexed by method and length. The first method is each length's baseline."""
 
     data: ResponseData
     """All the data, before any was held out."""
@@ -68,8 +69,8 @@ def study(
 ) -> Study:
     """Calibrate, then replay every method at every length. Without `data`, use the built-in synthetic set.
 
-    `methods` takes the paper's names, rules, or rules by name. `recommended` adds the joint design. `hold_out`
-    keeps "people", "items" or "both" apart for a fair criterion. `controls` go to every `Design`.
+    `methods` takes the paper's names, rules, or rules by name. `recommended` adds the joint design.
+    `hold_out` keeps "people", "items" or "both" apart for a fair criterion. `controls` go to each `Design`.
     """
     data = synthetic_data() if data is None else data
     rules, seed = _rules(methods), seed_from(rng)
@@ -115,11 +116,16 @@ def _joint(training: ResponseData, bank: ItemBank) -> ItemBank:
 def _replays(
     designs: Mapping[str, Design], lengths: list[int], people: Examinees, seed: int, plain: bool
 ) -> Iterator[tuple[str, list[Result]]]:
-    """Under the paper's rules a short test is the start of a long one, and effort-guided picks as MFI does."""
+    """Under the paper's rules a short test is the start of a long one, and effort-guided picks as MFI."""
     longest: dict[Score, Result] = {}
     for name, design in designs.items():
         each = [design.replace(max_items=length) for length in lengths]
-        if plain and design.scores in METHODS.values() and not design.bank.is_joint:
+        if (
+            plain
+            and design.scores in METHODS.values()
+            and not design.bank.is_joint
+            and max(lengths) <= SHARED_UP_TO
+        ):
             picks = design.scores.score
             if picks not in longest:
                 longest[picks] = administer(design, people, seed)

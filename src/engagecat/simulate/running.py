@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from engagecat import arguments
+from engagecat import arguments, ids
 from engagecat import threads as threading
 from engagecat.arrays import Floats, Seed
 from engagecat.cat.design import Design
@@ -38,9 +39,10 @@ def run(
 ) -> Result:
     """Replay recorded responses under a design, or give the test to a simulated population.
 
-    Estimates are judged against `truth`: by default the data's own true abilities if it has them, and otherwise
-    (or with "full_test") the full-test EAP without flagged responses. An item with no recorded response is
-    skipped, scored "wrong", or drawn from the "model". `batch_size` and `threads` change only the speed.
+    Estimates are judged against `truth`: by default the data's own true abilities if it has them, and
+    otherwise (or with "full_test") the full-test EAP without flagged responses. An item with no recorded
+    response is skipped, scored "wrong", or drawn from the "model". `batch_size` and `threads` change only
+    the speed.
     """
     check_design(design)
     for name, value in ("batch_size", batch_size), ("threads", threads):
@@ -61,6 +63,9 @@ def administer(
 ) -> Result:
     if design.needs_times and not people.has_times:
         raise ValueError(f"{design.needs_times} needs response times, but these examinees have none.")
+    named = design.exclude if isinstance(design.exclude, Mapping) else {}
+    if named and (ids.positions(named, people.source.persons) < 0).all():
+        raise ValueError(f"exclude names person {ids.listed(named)}, and none of them is among these people.")
     return _administer(
         with_admission(design, people, seed, batch_size, threads), people, seed, batch_size, threads
     )
@@ -89,7 +94,7 @@ def _administer(
     design: Design, people: Examinees, seed: int, batch_size: int | None, threads: int | None
 ) -> Result:
     bank, n = design.bank, len(people.source.persons)
-    columns, cohort = people.columns(bank), design.cohort(people.source.persons, seed)
+    columns, cohort = people.columns(bank), design.cohort(people.source.persons, seed, people.has_times)
     history = History.empty(n, design.most_shown, len(bank))
     shortlist = shortlist_for(design, n)
     truth, guess_share = np.empty(n), np.empty(n)
