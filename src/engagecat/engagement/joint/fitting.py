@@ -101,7 +101,8 @@ def _verdict(lapse: Lapse, sums: Floats, n_responses: int) -> dict[str, float]:
     # Two SEs. Most slow answers are honest work, so doubt counts against idling, and for guessing.
     doubt = abs(spread) ** -0.5 * (-1 if lapse.slow else 1)
     kept = gain > _LEAST_GAIN and effect < _MOST_EFFECT[lapse.name] + doubt
-    return {"kept": kept, "share": count / n_responses, "gain": gain, "accuracy": y / n, "effect": effect}
+    clear = {"clear": sums[2] / n_responses, "accuracy": y / n, "effect": effect}
+    return {"kept": kept, "share": count / n_responses, "gain": gain} | clear
 
 
 def _blind_timers(seconds: Floats, items: pd.Index) -> Bools:

@@ -37,13 +37,15 @@ class Iteration:
         self.iterations = 0
 
     def start(self) -> JointModel:
-        """Both kinds of lapse, placed by quantiles that rapid guesses move little."""
+        """Both kinds of lapse, placed by high quantiles, which are honest work even where most responses are not."""
         timed = ~np.isnan(self._seconds).all(axis=0)
-        found = np.nanquantile(log_seconds(self._seconds[:, timed]), [0.55, 0.85], axis=0)
-        sigma, typical = max(float(np.median(found[1] - found[0])), 0.2), np.median(found[0])
+        found = np.nanquantile(log_seconds(self._seconds[:, timed]), [0.8, 0.92], axis=0)
+        sigma = float(np.clip(np.median(found[1] - found[0]) / 0.56, 0.2, 0.6))
+        centres = found[0] - 0.7 * sigma
+        typical = np.median(centres)
         one = np.ones(len(timed))
         beta = typical * one
-        beta[timed] = found[0]
+        beta[timed] = centres
         guess = Lapse(one / 2, (beta + typical) / 2 - max(4 * sigma, 1.5), one / 2, one / 4, slow=False)
         idle = replace(guess, beta=beta + 3 * sigma, slow=True)
         traits = Traits(np.eye(3), sigma / 2)

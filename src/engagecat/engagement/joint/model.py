@@ -12,8 +12,8 @@ from engagecat.arrays import MISSING, Floats, Ints
 from engagecat.bank import CORRELATIONS, IDLE, JOINT, ItemBank
 from engagecat.irt.curves import Curves
 
-SHORTEST = 0.25
-"""Shorter times count as this many seconds. A whole-second timer's zero means under half a second."""
+# A whole-second timer's zero means under half a second.
+_ZERO = 0.25
 
 STRAY = 1e-4
 """The density, in log seconds, of an engaged time that says nothing of speed: a break, or a timer's fault."""
@@ -23,7 +23,7 @@ _TAIL = 2.0
 
 
 def log_seconds(seconds: Floats) -> Floats:
-    return np.log(np.maximum(seconds, SHORTEST))
+    return np.log(np.where(seconds == 0, _ZERO, seconds))
 
 
 def normal_density(residual: Floats, variance: Floats) -> Floats:

@@ -22,7 +22,7 @@ from engagecat.irt.quadrature import normal_weights
 _SURE = 1e17
 _RESCALE_BEYOND = 1e60
 # Grid cells worked on at once, so that they stay in the processor's cache.
-_CELLS = 40_000
+_CELLS = 64_000
 
 
 class _Belief(NamedTuple):
@@ -219,22 +219,23 @@ class JointPosterior:
         terms[..., 2] = -0.5 * (theta_slope**2 * precision * shrink + rho**2 / (1 - rho**2))
 
         weights = np.empty(self._grid.shape[1:])
-        sums = np.empty((*self._mass.shape, 3))
+        sums = np.empty((3, *self._mass.shape))
         for rows in self._chunks():
             cells = terms[:, rows] @ tables.basis
             np.exp(cells, out=cells)
             cells *= self._grid[:, rows]
             cells.sum(axis=0, out=weights[rows])
-            sums[:, rows] = cells @ tables.powers
-        mass = np.maximum(sums[..., 0], np.finfo(float).tiny)
+            for power in range(3):
+                sums[power, :, rows] = cells @ tables.basis[power]
+        mass = np.maximum(sums[0], np.finfo(float).tiny)
         total = mass.sum(axis=0)
-        theta, slope = sums[..., 1] / mass, theta_slope * shrink
+        theta, slope = sums[1] / mass, theta_slope * shrink
         weights /= total[:, None]
         return _Belief(
             weights,
             mass / total,
             speed_at_zero + slope * theta,
-            variance * shrink + slope**2 * (sums[..., 2] / mass - theta**2),
+            variance * shrink + slope**2 * (sums[2] / mass - theta**2),
         )
 
 

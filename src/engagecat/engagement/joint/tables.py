@@ -57,4 +57,3 @@ class JointTables:
         given_ability = np.log(widths)[:, None] + model.traits.engagement_given_ability(le, nodes)
         # The last row makes the engagement prior sum to one at every ability, cut off and gridded as it is.
         self.basis = np.stack([np.ones_like(nodes), nodes, nodes**2, -logsumexp(given_ability, axis=0)])
-        self.powers = np.ascontiguousarray(self.basis[:3].T)
