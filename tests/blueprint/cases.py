@@ -78,7 +78,7 @@ def refusal(table, length, **spec):
 
 
 def administer(plan, scores, available=None, preferred=None, seconds=None, watch=None):
-    """Give each person their best eligible item until none is left: items (-1 after the end), and `relaxed`."""
+    """Give each person their best eligible item in turn: the items (-1 after the end), and `relaxed`."""
     n, length = scores.shape[1], plan.constraints.n_items
     available = np.ones(scores.shape[1:], dtype=bool) if available is None else available.copy()
     guide, rows = plan.start(n), np.arange(n)

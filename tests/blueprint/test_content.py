@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-
 from blueprint.cases import administer, frame, masks, meeting, possible_cases
+
 from engagecat.blueprint import Blueprint, BlueprintError
 from engagecat.selection.content import ContentPlan
 from engagecat.selection.shadow import ShadowPlan
@@ -12,7 +12,7 @@ both = pytest.mark.parametrize("plan", [ContentPlan, ShadowPlan])
 
 @pytest.mark.parametrize("depth", [1, 3])
 def test_offers_the_best_items_that_enumeration_can_finish_from(depth):
-    for rng, table, _, constraints, valid in possible_cases(depth, 40):
+    for rng, _, _, constraints, valid in possible_cases(depth, 40):
         scores, available = rng.normal(size=(5, 8, 12)), rng.random((8, 12)) < 0.88
         preferred = rng.random((8, 12)) < 0.7
         own = [valid[~(valid & ~row).any(axis=1)] for row in available]

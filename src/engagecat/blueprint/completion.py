@@ -5,7 +5,10 @@ proofs; what neither settles goes to the solver. `need` and `room` are people x 
 that the rest of the test may add. A completion is a row of item positions, with -1 in its empty slots.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from engagecat.arrays import Bools, Floats, Ints
 from engagecat.blueprint.constraints import Constraints
@@ -112,20 +115,20 @@ class Completions:
 
     def proven(self, slots: Ints, pool: Bools, need: Floats, room: Floats) -> Bools:
         """The items that are in these sound completions, or one swap away from being so."""
-        held = slots[:, : max(1, int((slots >= 0).any(axis=0).nonzero()[0].max(initial=0)) + 1)]
+        held = slots[:, : np.nonzero(slots >= 0)[1].max(initial=0) + 1]
         sums = self._sums(held)
-        harmless = (self._harm(held, need - sums, room - sums, np.float32(1)) == 0).any(axis=1)
+        harmless = (self._harm(held, need - sums, room - sums, 1) == 0).any(axis=1)
         proven = self._free(held, pool) & harmless[:, self.cell]
         people, places = np.nonzero(held >= 0)
         proven[people, held[people, places]] = True
         return proven
 
-    def _sums(self, slots: Ints) -> Floats:
+    def _sums(self, slots: Ints) -> NDArray[Any]:
         cells = len(self._slot_weights)
         flat = self._slot_cell[slots] + cells * np.arange(len(slots))[:, None]
         return np.bincount(flat.ravel(), minlength=cells * len(slots)).reshape(-1, cells) @ self._slot_weights
 
-    def _harm(self, slots: Ints, need: Floats, room: Floats, pressure: object) -> Floats:
+    def _harm(self, slots: Ints, need: Floats, room: Floats, pressure: NDArray[np.float32] | int) -> Floats:
         """How much further the bounds are missed after each swap, as people x slots x entering cells."""
         up = ((room <= 0).astype(np.float32) - (need > 0)) * pressure
         down = ((need >= 0).astype(np.float32) - (room < 0)) * pressure

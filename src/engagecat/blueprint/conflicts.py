@@ -22,16 +22,17 @@ def require_possible(constraints: Constraints) -> None:
 
     if possible(list(constraints.rules)):
         return
+    for rule in constraints.rules:
+        if reason := _impossible_alone(rule, constraints):
+            raise BlueprintError(reason)
     guilty = fewest_in_conflict(possible, list(constraints.rules))
-    if len(guilty) == 1:
-        raise BlueprintError(_alone(guilty[0], constraints))
     raise BlueprintError(
         f"No test of {constraints.n_items} items can meet these together: {described(guilty)}."
     )
 
 
 def fewest_in_conflict(possible: Callable[[list[Rule]], bool], suspects: list[Rule]) -> list[Rule]:
-    """Suspects that conflict, and would not without any one of them, found by halving (Junker's QuickXplain)."""
+    """Suspects that conflict, but not without any one of them, found by halving (Junker's QuickXplain)."""
     if len(suspects) == 1:
         return suspects
 
@@ -50,17 +51,17 @@ def described(rules: list[Rule]) -> str:
     return "; ".join([*map(str, rules[:_MOST_NAMED]), *more])
 
 
-def _alone(rule: Rule, constraints: Constraints) -> str:
+def _impossible_alone(rule: Rule, constraints: Constraints) -> str | None:
     name, length = rule.name[0].upper() + rule.name[1:], constraints.n_items
     if rule.values is not None:
         ordered = np.sort(rule.values)
-        return (
-            f"No test of {length} items can meet {rule}: its lowest is {ordered[:length].sum():g} "
-            f"and its highest {ordered[-length:].sum():g}."
-        )
-    if rule.low > len(rule.members):
+        least, most = ordered[:length].sum(), ordered[-length:].sum()
+        if least > rule.high or most < rule.low:
+            return f"No test of {length} items can meet {rule}: it ranges from {least:g} to {most:g}."
+    elif rule.low > len(rule.members):
         return f"{name} needs {rule.low:g} items, but the bank has {len(rule.members)}."
-    if rule.low > length:
+    elif rule.low > length:
         return f"{name} needs {rule.low:g} items, but the test has {length}."
-    left = len(constraints.items) - len(rule.members) + rule.high
-    return f"{name} leaves {left:g} items of the bank to choose from, but the test needs {length}."
+    elif (left := len(constraints.items) - len(rule.members) + rule.high) < length:
+        return f"{name} leaves {left:g} items of the bank to choose from, but the test needs {length}."
+    return None

@@ -141,10 +141,10 @@ class Constraints:
     def has_enemy(self) -> Bools:
         return frozen(np.diff(self.enemy_sets.indptr) > 0)
 
-    def within(self, sums: Floats, low: Floats, high: Floats) -> Bools:
+    def within(self, sums: Floats, low: Floats, high: Floats | float) -> Bools:
         """Whether all sums along the last axis are inside their bounds."""
         slack = TOLERANCE * self.unit
-        return ((sums >= low - slack) & (sums <= high + slack)).all(axis=-1)
+        return np.asarray(((sums >= low - slack) & (sums <= high + slack)).all(axis=-1))
 
     def clash(self, chosen: Bools) -> Bools:
         """Whether each mask along the last axis holds two enemies."""

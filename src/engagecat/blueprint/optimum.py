@@ -65,7 +65,7 @@ def nearest_bounds(
 
 
 def _greedy(constraints: Constraints, family: Ints, gain: Floats, need: Floats, room: Floats) -> Bools:
-    """The best choice under one family's bounds alone: each rule's best up to its minimum, then the best left."""
+    """The best choice under one family alone: each rule's best up to its minimum, then the best left."""
     people, length = np.arange(len(gain))[:, None], int(room[:, 0].max(initial=0))
     groups = [(constraints.rows[row].members, need[:, row, None], room[:, row, None]) for row in family]
     others = np.flatnonzero(~constraints.weights[:, family].any(axis=1))

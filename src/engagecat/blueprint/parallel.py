@@ -56,7 +56,7 @@ def _solved(constraints: Constraints, n_forms: int, max_overlap: int) -> list[In
         shared = len(pairs) * int(own.sum())
         if shared > _MOST_PAIRINGS:
             raise BlueprintError(
-                f"Built one by one, {n_forms} forms run out of items, and they are too many to solve together. "
+                f"Built one by one, {n_forms} forms run out of items, and are too many to solve together. "
                 "Ask for fewer forms or allow more overlap."
             )
         blocks = [

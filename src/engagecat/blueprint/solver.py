@@ -56,7 +56,7 @@ class Problem:
         return None if chosen is None else self.pool[chosen > 0.5]
 
     def relaxation(self, gain: Floats) -> tuple[Floats, Floats] | None:
-        """The best choice of fractions of the pool's items and their reduced gains, or None if there is none."""
+        """The best fractions of the pool's items and their reduced gains, or None if there are none."""
         from scipy.optimize import linprog
 
         matrix, low, high = self.linear

@@ -29,7 +29,7 @@ class Blueprint:
     content: attribute -> label -> a count, `(low, high)` counts with None for an open side, or a float share.
     enemies: sets of item ids; a test holds at most one item of each.
     include, exclude: item ids that every test holds, or none does.
-    totals: numeric column -> `(low, high)` for its sum; "seconds" is expected time under the bank's time model.
+    totals: numeric column -> `(low, high)` for its sum; "seconds" is the expected testing time.
     """
 
     content: Mapping[str, Mapping[Any, Any]] | None = None
@@ -56,7 +56,7 @@ class Blueprint:
         return any(getattr(self, field.name) for field in fields(self))
 
     def compile(self, bank: ItemBank | pd.DataFrame, n_items: int) -> Constraints:
-        """The rules for tests of `n_items` from a bank, or a table indexed by item id, if any test meets them."""
+        """The rules for tests of `n_items` from a bank or a table of items, if any test can meet them."""
         arguments.count("n_items", n_items)
         frame, length = bank.to_frame() if isinstance(bank, ItemBank) else bank, int(n_items)
         items, totals = ids.checked(frame.index, "item", "the bank"), self.totals or {}
@@ -137,7 +137,7 @@ def _target(label: object, target: Any) -> float | tuple[int, int | None]:
     if _is_number(target) and not isinstance(target, Integral):
         if not 0 <= target <= 1:
             raise BlueprintError(
-                f"{name} is {target}, but a share lies between 0 and 1. Write 40% as 0.4, and a count as an int."
+                f"{name} is {target}, but shares go from 0 to 1. Write 40% as 0.4, and a count as an int."
             )
         return float(target)
     low, high = _span((target, target) if _is_number(target) else target, name)
@@ -175,7 +175,7 @@ def _labelled(values: pd.Series, label: object) -> Ints:
     same = [code for code, each in enumerate(labels) if each == label or str(each) == str(label)]
     if not same:
         raise BlueprintError(
-            f"Content rule {str(label)!r} matches no item: column {values.name!r} has {ids.listed(labels, 12)}."
+            f"Content rule {str(label)!r} matches no item: {values.name!r} has {ids.listed(labels, 12)}."
         )
     return np.flatnonzero(np.isin(codes, same))
 
@@ -190,11 +190,11 @@ def _content_rules(frame: pd.DataFrame, column: str, targets: Mapping[Any, Any],
         raise BlueprintError(f"Content by {column!r} names {str(values.iloc[times_named.argmax()])!r} twice.")
     if isinstance(groups[0][2], float):
         return _share_rules(column, groups, np.flatnonzero(times_named == 0), length)
-    if length < 100 and all(low == high for low, high in targets.values()):
-        if sum(low for low, _ in targets.values()) == 100:
-            raise BlueprintError(
-                f"The counts by {column!r} add up to 100, but the test has {length} items. Write 40% as 0.4."
-            )
+    exact = [low for low, high in targets.values() if low == high]
+    if length < 100 and sum(exact) == 100 and len(exact) == len(targets) > 1:
+        raise BlueprintError(
+            f"The counts by {column!r} add up to 100, but the test has {length} items. Write 40% as 0.4."
+        )
     return [
         Rule("content", name, members, low, np.inf if high is None else high, column)
         for name, members, (low, high) in groups

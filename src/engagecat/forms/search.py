@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engagecat.arrays import Bools, Floats, Ints
-from engagecat.blueprint import Constraints
+from engagecat.blueprint import BlueprintError, Constraints
 from engagecat.blueprint.constraints import TOLERANCE
 from engagecat.blueprint.parallel import apart_from, together
 from engagecat.blueprint.solver import Problem, minimise
@@ -20,6 +20,7 @@ from engagecat.forms.goals import Goal
 
 _TANGENTS = 4
 _STARTS = 12
+_NODES = 500
 _PATIENCE = 120
 _MOST_ROUNDS = 1_000
 
@@ -30,7 +31,7 @@ def search(
     """The best forms found, as item positions.
 
     Tight constraints can leave no path of single swaps to the goals, so a search that misses starts again
-    elsewhere, unless even fractions of items could not meet them.
+    elsewhere and at last asks the solver, unless even fractions of items could not meet the goals.
     """
     nearest = _nearest_mix(constraints, goals)
     hopeful = nearest is not None and nearest[1] <= tolerance * len(goals)
@@ -46,7 +47,13 @@ def search(
         tries.append(_Swaps(constraints, goals, np.array(forms), max_overlap).run(tolerance))
         if not tries[-1].missed:
             break
-    return list(min(tries, key=lambda each: (each.missed, each.squares)).forms)
+    best = min(tries, key=lambda each: each[:2])
+    if best.missed and hopeful and n_forms == 1:
+        form = _solved_near(constraints, goals, best.forms[0], tolerance)
+        if form is not None:
+            last = _Swaps(constraints, goals, form[None], max_overlap).run(tolerance)
+            best = min(best, last, key=lambda each: each[:2])
+    return list(best.forms)
 
 
 class _Found(NamedTuple):
@@ -55,28 +62,45 @@ class _Found(NamedTuple):
     forms: Ints
 
 
+def _tangents(goals: list[Goal], mix: Floats) -> tuple[Floats, Floats]:
+    """Goals x items, and levels: near `mix`, the relative misses of fractions x are `slopes @ x - levels`."""
+    targets = np.array([goal.target for goal in goals], dtype=float)
+    values, slopes = map(np.array, zip(*(goal.tangent(mix) for goal in goals), strict=True))
+    return slopes / targets[:, None], 1 + (slopes @ mix - values) / targets
+
+
 def _nearest_mix(constraints: Constraints, goals: list[Goal]) -> tuple[Floats, float] | None:
     """The fractions of items that miss the targets least, and the sum of their relative misses."""
     problem = Problem.whole(constraints)
     pool, (matrix, low, high) = problem.pool, problem.linear
-    mix = constraints.allowed * constraints.n_items / len(pool)
+    mix, missed = constraints.allowed * constraints.n_items / len(pool), 0.0
     aimed = [goal for goal in goals if goal.target is not None]
-    targets, misses = np.array([goal.target for goal in aimed], dtype=float), np.eye(len(aimed))
-    cost, missed = np.append(np.zeros(len(pool)), np.ones(2 * len(aimed))), 0.0
+    misses = np.hstack([np.eye(len(aimed)), -np.eye(len(aimed))])
+    cost = np.append(np.zeros(len(pool)), np.ones(2 * len(aimed)))
     for _ in range(_TANGENTS if any(goal.is_sd for goal in aimed) else min(len(aimed), 1)):
-        values, slopes = map(np.array, zip(*(goal.tangent(mix) for goal in aimed), strict=True))
-        level = 1 + (slopes @ mix - values) / targets
-        rows = np.block(
-            [
-                [matrix, np.zeros((len(matrix), 2 * len(aimed)))],
-                [slopes[:, pool] / targets[:, None], misses, -misses],
-            ]
+        slopes, levels = _tangents(aimed, mix)
+        rows = np.block([[matrix, np.zeros((len(matrix), 2 * len(aimed)))], [slopes[:, pool], misses]])
+        solution = minimise(
+            cost, rows, np.append(low, levels), np.append(high, levels), len(pool), whole=False
         )
-        solution = minimise(cost, rows, np.append(low, level), np.append(high, level), len(pool), whole=False)
         if solution is None:
             return None
         mix[pool], missed = solution[: len(pool)], float(cost @ solution)
     return mix, missed
+
+
+def _solved_near(constraints: Constraints, goals: list[Goal], form: Ints, tolerance: float) -> Ints | None:
+    """A form that meets the goals as they look from this one, if the solver soon finds one."""
+    problem = Problem.whole(constraints)
+    pool, (matrix, low, high) = problem.pool, problem.linear
+    slopes, levels = _tangents(goals, np.bincount(form, minlength=len(constraints.items)).astype(float))
+    bounds = np.append(low, levels - 0.9 * tolerance), np.append(high, levels + 0.9 * tolerance)
+    try:
+        solution = minimise(np.zeros(len(pool)), np.vstack([matrix, slopes[:, pool]]), *bounds, nodes=_NODES)
+    except BlueprintError:
+        # The caller keeps the form that it has, and reports the miss.
+        return None
+    return None if solution is None else pool[solution > 0.5]
 
 
 @dataclass
@@ -128,7 +152,7 @@ class _Swaps:
         np.put_along_axis(held, self.forms, ~self.constraints.included[self.forms], axis=1)
         spare = self.max_overlap - held @ held.T
         mine, others = self.forms[form], [other for other in range(len(self.forms)) if other != form]
-        change = self._changes(form, np.arange(held.shape[1]))
+        change = self._changes(form, np.arange(len(self.constraints.items)))
         # An exchange leaves the overlap of its two forms as it is, but not their overlaps with the rest.
         crowds = {other: held[other] > held[other, mine, None] for other in others if not spare[form, other]}
         crowding = sum(crowds.values(), np.zeros(change.shape, dtype=np.int8))

@@ -27,7 +27,9 @@ class ContentPlan:
         self.constraints, self.depth = constraints, depth
         self.completions = Completions(constraints)
         simple = self.completions.counting_decides
-        self.example = None if simple else Problem.whole(constraints).best(-1.0 * constraints.has_enemy)
+        self.example = (
+            None if simple else Problem.whole(constraints).best(-constraints.has_enemy.astype(float))
+        )
 
     def start(self, n: int) -> ContentGuide:
         return ContentGuide(self, n)

@@ -7,7 +7,6 @@ import numpy as np
 
 from engagecat.arrays import Bools, Floats, Ints
 from engagecat.blueprint import Constraints
-from engagecat.blueprint.constraints import TOLERANCE
 
 Scores: TypeAlias = Callable[[], Floats]
 
@@ -35,7 +34,7 @@ class Guide:
         raise NotImplementedError
 
     def record(self, items: Ints, seconds: Floats, counted: Bools | None = None) -> None:
-        """Take each person's item. One that is not `counted` fills no slot, but still rules out its enemies."""
+        """Take each person's item. One that is not `counted` fills no slot, but still bars its enemies."""
         constraints, rows = self._constraints, np.arange(len(items))
         added = self._added(items, seconds)
         if counted is not None:
@@ -55,7 +54,7 @@ class Guide:
         """Whether the test may stop: every lower bound within reach holds. Shares hold all along."""
         waited_for = np.isnan(self._shares)
         waited_for[0] = False
-        return (self._sums >= self._low - TOLERANCE * self._constraints.unit)[:, waited_for].all(axis=1)
+        return self._constraints.within(self._sums, np.where(waited_for, self._low, -np.inf), np.inf)
 
     @property
     def relaxed(self) -> Bools:
@@ -94,7 +93,7 @@ def favoured(candidates: Bools, wishes: list[Bools]) -> Bools:
 
 
 def _on_pace(counts: Floats, shares: Floats, n_items: int) -> Bools:
-    """The labels that may come next, people x labels, so that no count ever strays a whole item from its share.
+    """The labels that may come next, people x labels, so that no count strays a whole item from its share.
 
     This is Still's quota condition for apportionment, with the test growing a seat at a time.
     """

@@ -1,4 +1,4 @@
-"""Shadow tests (van der Linden & Reese, 1998): offer the items of the best full test that is still possible."""
+"""Shadow tests (van der Linden & Reese, 1998): offer the items of the best full test still possible."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class ShadowGuide(Guide):
         )
         self._always_counted |= self._clock
         self._speed = SpeedPosterior(*constraints.time_model, n) if constraints.time_model else None
-        # Unlike a count, a time that is out of reach can come back within it, so this is judged at every step.
+        # Unlike a count, a time can come back within reach, so this is judged anew at every step.
         self._out_of_reach = np.zeros(n, dtype=bool)
 
     def eligible(self, available: Bools, preferred: Bools | None, scores: Scores) -> Bools:
@@ -41,8 +41,7 @@ class ShadowGuide(Guide):
         if len(lost := np.flatnonzero(~found)):
             low, high = nearest_bounds(constraints, pool[lost], need[lost], room[lost])
             shadow[lost] = best_choices(constraints, gain[lost], pool[lost], low, high)[0]
-            counts = np.ix_(lost, constraints.counts)
-            self._low[counts] -= need[counts] - low[:, constraints.counts]
+            self._low[lost] -= np.subtract(need[lost], low, where=constraints.counts, out=np.zeros(low.shape))
             self._high[lost, 0] -= room[lost, 0] - high[:, 0]
         self._out_of_reach = ~found
         return favoured(shadow, self._wishes(preferred, scores))
