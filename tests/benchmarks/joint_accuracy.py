@@ -7,6 +7,7 @@ The part "real" needs ENGAGECAT_DATA.
 
 import argparse
 import os
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pandas as pd
 
 import engagecat as ec
 from engagecat import engagement, selection, simulate
+from engagecat.irt import CalibrationWarning
 
 # Seeds 0 to 9 were used in development, and these never.
 SEEDS = (4101, 4102, 4103, 4104, 4105)
@@ -77,7 +79,9 @@ def judged(published, others, disengaged=None):
         table[f"rmse {group}"] = errors.mean() ** 0.5
         table[f"ratio {group}"] = errors.mean() / errors[list(published)].mean().min()
         table[f"cover {group}"] = (errors <= widths).mean()
-    return table.join(pd.DataFrame({name: run[["n_items", "seconds"]].mean() for name, run in runs.items()}).T)
+    return table.join(
+        pd.DataFrame({name: run[["n_items", "seconds"]].mean() for name, run in runs.items()}).T
+    )
 
 
 def show(title, tables, spread=None):
@@ -116,15 +120,21 @@ def criteria(seeds):
     rules = {
         "Expected information": selection.expected_information(),
         "MFI": selection.mfi(),
-        "Posterior-weighted x P(engaged)": selection.weighted(selection.posterior_weighted(), engagement=True),
-        "Variance reduction x P(engaged)": selection.weighted(selection.min_expected_variance(), engagement=True),
+        "Posterior-weighted x P(engaged)": selection.weighted(
+            selection.posterior_weighted(), engagement=True
+        ),
+        "Variance reduction x P(engaged)": selection.weighted(
+            selection.min_expected_variance(), engagement=True
+        ),
     }
     tables = []
     for t in (trial("heavy", seed) for seed in seeds):
         runs = {f"Joint, {name}": t.run(t.joint, rule) for name, rule in rules.items()}
         runs["Joint, true parameters"] = t.run(t.people.bank, selection.expected_information())
         engaged = trial("none", t.seed).people
-        runs["Nobody guessing, true parameters"] = t.run(engaged.bank, selection.expected_information(), engaged)
+        runs["Nobody guessing, true parameters"] = t.run(
+            engaged.bank, selection.expected_information(), engaged
+        )
         tables.append(judged(t.published(), runs).loc[list(runs)])
     show("Selection criteria, scenario heavy", tables)
 
@@ -144,35 +154,45 @@ def wrong_models(seeds):
     show("The joint design at 20 items under a wrong model", tables, "ratio all")
 
 
+def scores(t, people):
+    """Each design's error, a row a person."""
+    per_second = selection.expected_information(per_second=True)
+    runs = {
+        "Joint": t.recommended(people),
+        "Joint, unborrowed": t.recommended(people, final="unborrowed"),
+        "Joint per second, 10 minutes, unborrowed": t.run(
+            t.joint, per_second, people, max_items=60, max_seconds=600, final="unborrowed"
+        ),
+        "MFI": t.run(t.ordinary, selection.mfi(), people),
+        "Effort-guided": t.run(t.ordinary, selection.effort_guided(), people),
+    }
+    return pd.DataFrame({name: run.theta - run.truth for name, run in runs.items()})
+
+
 def fairness(seeds):
-    slopes, paces = [], []
+    slopes, paces = [], {0.0: [], 1.5: []}
     for t in (trial("heavy", seed) for seed in seeds):
-        # Students who never guess, whose speed says nothing of their ability and varies twice as much.
-        bank = trial("none", t.seed).people.bank.assign(corr_ability_speed=0.0, speed_sd=0.5)
-        honest = simulate.Population(bank, 4 * TESTED, rng=t.seed + 1)
-        usual, unusual = (
-            {
-                "Joint": t.recommended(people),
-                "Joint, unborrowed": t.recommended(people, final="unborrowed"),
-                "MFI": t.run(t.ordinary, selection.mfi(), people),
-                "Effort-guided": t.run(t.ordinary, selection.effort_guided(), people),
-            }
-            for people in (t.people, honest)
-        )
-        traits = t.people.traits
-        design = np.column_stack([np.ones(TESTED), traits.theta, traits.le, traits.speed / 0.25])
-        errors = pd.DataFrame({name: run.theta - run.truth for name, run in usual.items()})
-        found = {}
+        traits, errors, found = t.people.traits, scores(t, t.people), {}
+        design = np.column_stack([np.ones(TESTED), traits.theta, traits["le"], traits.speed / 0.25])
         for group, rows in {"all": slice(None), "honest": (traits.guess_share < 0.05).to_numpy()}.items():
-            *_, found[f"engagement, {group}"], found[f"speed, {group}"] = np.linalg.lstsq(design[rows], errors[rows])[0]
+            fitted = np.linalg.lstsq(design[rows], errors[rows])[0]
+            found[f"engagement, {group}"], found[f"speed, {group}"] = fitted[2:]
         slopes.append(pd.DataFrame(found, errors.columns))
-        pace = pd.cut(np.exp(-honest.traits.speed), [0, 0.35, 0.5, 0.8, 1.25, 2, np.inf]).rename(None)
-        errors = pd.DataFrame({name: run.theta - run.truth for name, run in unusual.items()})
-        # Taking out what true ability explains leaves the bias at fixed ability, with less noise.
-        errors -= np.outer(honest.traits.theta, np.polyfit(honest.traits.theta, errors, 1)[0])
-        paces.append(errors.groupby(pace, observed=False).mean().T.rename(columns=str))
-    show("Bias for each SD of a trait, the other two fixed; honest people guess on under 5% of the bank", slopes)
-    show("Bias of students who never guess, by their time as a multiple of the usual", paces)
+
+        # The same students, who never guess, with the same luck, at several multiples of the usual time.
+        bank = trial("none", t.seed).people.bank.assign(corr_ability_speed=0.0, speed_sd=1e-3)
+        for theta, tables in paces.items():
+            bias = {}
+            for pace in (1, 1 / 3, 1 / 2, 2, 3):
+                paced = bank.assign(time_beta=bank.column("time_beta") + np.log(pace))
+                bias[f"x {pace:.2f}"] = scores(
+                    t, simulate.Population(paced, theta=[theta] * 1_000, rng=0)
+                ).mean()
+            table = pd.DataFrame(bias)
+            tables.append(table.iloc[:, 1:].sub(table.iloc[:, 0], axis=0))
+    show("Bias for each SD of a trait, the other two fixed; the honest guess on under 5% of the bank", slopes)
+    for theta, tables in paces.items():
+        show(f"Change in the mean score of an honest student of ability {theta}, by time taken", tables)
 
 
 def recovery(seeds):
@@ -181,7 +201,9 @@ def recovery(seeds):
         for t in (trial(name, seed) for seed in seeds):
             true = t.people.bank.to_frame().drop(columns=["rapid", "idle"])
             error = t.joint.to_frame()[true.columns] - true
-            tables.append(pd.DataFrame({"true": true.mean(), "bias": error.mean(), "rmse": error.pow(2).mean() ** 0.5}))
+            tables.append(
+                pd.DataFrame({"true": true.mean(), "bias": error.mean(), "rmse": error.pow(2).mean() ** 0.5})
+            )
         show(f"Recovery, scenario {name}", tables)
     found = [engagement.joint.fit(trial("none", seed).history).lapses.kept.any() for seed in seeds]
     print(f"\nScenario none: a kind of lapse is kept in {sum(found)} of {len(found)} calibrations")
@@ -193,14 +215,17 @@ def real(seeds):
         return
     for name, length in REAL_LENGTHS.items():
         data = ec.read_data(Path(folder, name, "responses.csv"), times=Path(folder, name, "times.csv"))
-        show(f"{name}, {length} items, against a held-out half of the bank", [held_out(data, length, s) for s in seeds])
+        show(
+            f"{name}, {length} items, against a held-out half of the bank",
+            [held_out(data, length, s) for s in seeds],
+        )
         fit = engagement.joint.fit(data)
         guesses = engagement.joint.score(data, ec.ItemBank.from_frame(fit.to_frame())).p_guess > 0.5
         rapid = engagement.ranks(data.times, engagement.thresholds(data.times)) == 1
         flags = {"NT10 rapid": rapid, "Joint guess": guesses, "Joint guess, not NT10": guesses & ~rapid}
         for label, flagged in flags.items():
             found = data.responses[flagged].stack().dropna()
-            print(f"{label}: {len(found):,} ({len(found) / data.responses.count().sum():.2%}), {found.mean():.3f} right")
+            print(f"{label}: {len(found) / data.responses.count().sum():.2%}, {found.mean():.3f} right")
         print(fit.lapses.round(3).to_string())
 
 
@@ -209,13 +234,25 @@ def held_out(data, length, seed):
     split = simulate.hold_out(data, "both", rng=seed)
     whole = ec.calibrate(split.training, model="joint")
     held = data.select(persons=split.data.persons, items=data.items.difference(split.bank.items))
-    designs = {name: ec.Design(split.bank, rule, max_items=length, stop_se=None) for name, rule in PUBLISHED.items()}
-    joint = ec.Design(whole.select(split.bank.items), selection.expected_information(), max_items=length, stop_se=None)
+    designs = {
+        name: ec.Design(split.bank, rule, max_items=length, stop_se=None) for name, rule in PUBLISHED.items()
+    }
+    joint = ec.Design(
+        whole.select(split.bank.items), selection.expected_information(), max_items=length, stop_se=None
+    )
     designs |= {"Joint": joint, "Joint, unborrowed": joint.replace(final="unborrowed")}
-    runs = {name: simulate.run(design, split.data, split.truth, rng=seed).persons for name, design in designs.items()}
+    runs = {
+        name: simulate.run(design, split.data, split.truth, rng=seed).persons
+        for name, design in designs.items()
+    }
     theta = pd.DataFrame({name: run.theta for name, run in runs.items()})
-    references = {"NT10": runs["MFI"].truth, "joint": engagement.joint.score(held, whole).persons.unborrowed_theta}
-    table = {f"rmse {name}": theta.sub(truth, axis=0).pow(2).mean() ** 0.5 for name, truth in references.items()}
+    references = {
+        "NT10": runs["MFI"].truth,
+        "joint": engagement.joint.score(held, whole).persons.unborrowed_theta,
+    }
+    table = {
+        f"rmse {name}": theta.sub(truth, axis=0).pow(2).mean() ** 0.5 for name, truth in references.items()
+    }
     return pd.DataFrame(table | {f"r {name}": theta.corrwith(truth) for name, truth in references.items()})
 
 
@@ -225,5 +262,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     chosen = parser.parse_args()
+    # Mixture thresholds are undefined for many items, and the real sets have a few doubtful ones.
+    warnings.simplefilter("ignore", CalibrationWarning)
     for part in [parts[name] for name in chosen.parts or parts]:
         part(chosen.seeds)

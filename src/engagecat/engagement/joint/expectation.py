@@ -62,7 +62,8 @@ class Candidate:
         self.engagement = _Curve(model.engagement.a, model.engagement.b, le)
         self.beta, self.variance = _single(model.beta), _single(model.sigma**2)
         self.lapses = [
-            Lapse(*map(_single, (k.share, k.beta, k.sigma, k.accuracy)), slow=k.slow) for k in model.lapses
+            Lapse(_single(k.share), _single(k.beta), _single(k.sigma), _single(k.accuracy), k.slow)
+            for k in model.lapses
         ]
 
 
@@ -81,12 +82,14 @@ class _People:
 class Block:
     """Some people's data, and the current chance that each of their responses was engaged."""
 
-    def __init__(self, scored: Ints, seconds: Floats) -> None:
+    def __init__(self, scored: Ints, seconds: Floats, rapid: Floats) -> None:
+        """At first, a response counts as engaged unless it took less than its item's `rapid` seconds."""
         answered, timed = scored != MISSING, ~np.isnan(seconds)
         self._right, self._answered, self._timed = _single(scored == 1), _single(answered), _single(timed)
         self._untimed = np.nonzero(answered & ~timed)
         self._log_time = _single(np.where(timed, log_seconds(seconds), 0))
-        self._engaged, self._on_pace = self._answered, self._timed
+        self._engaged = _single(answered & ~(seconds < rapid))
+        self._on_pace = self._engaged * self._timed
 
     def expect(self, candidate: Candidate) -> Counts:
         people = self._people(candidate)
@@ -143,7 +146,9 @@ class Block:
             chance = part * scale
             gain = np.log(np.maximum(1 - chance, 0) + chance * self._chance(lapse.accuracy) / honest)
             y, p = self._right[chance > _CLEAR], curve[chance > _CLEAR]
-            rows.append([each.sum(dtype=float) for each in (gain, chance, chance > _CLEAR, y, p, y * p, p * p)])
+            rows.append(
+                [each.sum(dtype=float) for each in (gain, chance, chance > _CLEAR, y, p, y * p, p * p)]
+            )
         return np.array(rows)
 
     def _chance(self, accuracy: Floats) -> Floats:
@@ -153,7 +158,9 @@ class Block:
     def _lapse_sums(self, lapse: Lapse, chance: Floats) -> list[Floats]:
         return [*_power_sums(chance, lapse.residual(self._log_time)), _dot(chance, self._right)]
 
-    def _time_densities(self, candidate: Candidate, people: _People, residual: Floats) -> tuple[Floats, Floats]:
+    def _time_densities(
+        self, candidate: Candidate, people: _People, residual: Floats
+    ) -> tuple[Floats, Floats]:
         """The time model's share of an engaged time's density, and that density, given the other times."""
         variance = _single(people.speed_variance[:, None])
         inflation = 1 / np.maximum(1 - self._on_pace * variance / candidate.variance, 0.01)
@@ -163,7 +170,7 @@ class Block:
         return paced / density, density
 
     def _lapse_odds(self, candidate: Candidate, people: _People) -> list[Floats]:
-        """For each kind, the odds of such a lapse given the other responses, times the density of the time."""
+        """Each kind's odds given the other responses, times its density of the time."""
         if not candidate.lapses:
             return []
         curve, weights = candidate.engagement, people.le_weights
@@ -194,8 +201,12 @@ class Block:
         cross = _single(rho / (1 - rho**2) - precision * shrink * theta_slope * le_slope)
         product = _single(np.outer(le, theta))
         cells = cross[:, :, None] * product
-        cells += margin(candidate.ability, self._engaged, self._engaged * self._right, theta, theta_slope)[:, None]
-        cells += margin(candidate.engagement, self._timed, self._engaged * self._timed, le, le_slope)[..., None]
+        cells += margin(candidate.ability, self._engaged, self._engaged * self._right, theta, theta_slope)[
+            :, None
+        ]
+        cells += margin(candidate.engagement, self._timed, self._engaged * self._timed, le, le_slope)[
+            ..., None
+        ]
         flat = cells.reshape(len(cells), -1)
         flat -= flat.max(axis=1, keepdims=True)
         np.exp(np.maximum(flat, -_LOG_LIMIT, out=flat), out=flat)
@@ -211,7 +222,9 @@ class Block:
         known[:, 1, 2] = known[:, 2, 1] = flat @ product.ravel() * scale[:, 0]
         known[:, 1, 1], known[:, 2, 2] = theta_weights @ theta**2, le_weights @ le**2
         loadings = np.tile(np.eye(4, 3), (len(cells), 1, 1))
-        loadings[:, 3] = shrink * np.hstack([shift * variance, np.tile([theta_slope, le_slope], (len(cells), 1))])
+        loadings[:, 3] = shrink * np.hstack(
+            [shift * variance, np.tile([theta_slope, le_slope], (len(cells), 1))]
+        )
         products = loadings @ known @ loadings.transpose(0, 2, 1)
         products[:, 3, 3] += variance * shrink[:, 0]
         means = products[:, 0]

@@ -32,7 +32,7 @@ class JointFit:
 
     _parameters: pd.DataFrame
     lapses: pd.DataFrame
-    """Each kind of lapse: whether it was `kept`, and the evidence. See the manual's page on the joint model."""
+    """A row for each kind of lapse: whether it was `kept`, and the evidence."""
     converged: bool
     iterations: int
 
@@ -44,7 +44,8 @@ class JointFit:
         kept = self.lapses["share"][self.lapses["kept"]]
         found = ", ".join(f"{share:.1%} {kind}" for kind, share in kept.items()) or "no disengagement found"
         ending = "converged" if self.converged else "NOT CONVERGED"
-        return f"Joint fit of {len(self._parameters):,} items ({found}): {ending} after {self.iterations} iterations"
+        title = f"Joint fit of {len(self._parameters):,} items ({found})"
+        return f"{title}: {ending} after {self.iterations:,} iterations"
 
     def __repr__(self) -> str:
         return f"{self._headline()}\n{self._parameters.to_string(max_rows=10, max_cols=12)}"
@@ -66,7 +67,7 @@ def fit(data: ResponseData, *, prior: Prior | None = WEAK) -> JointFit:
     blind = _blind_timers(seconds, data.items)
     seconds[:, blind] = np.nan
     iteration = Iteration(data.scored, seconds, prior)
-    model, verdicts, stages = iteration.start(), {}, [_ROUGH, _FINAL]
+    model, verdicts, stages = iteration.start, {}, [_ROUGH, _FINAL]
     while stages:
         model, converged = iteration.run(model, *stages.pop(0))
         # Idling is judged first: honest slow work, taken for a lapse, distorts the evidence on guesses.
@@ -117,7 +118,10 @@ def _blind_timers(seconds: Floats, items: pd.Index) -> Bools:
             f"{ids.listed(items[blind])} are missing, mostly zero or all the same."
         )
     if faulty.any():
-        _warn(f"The times of item {ids.listed(items[faulty])} are mostly zero or all the same, so they are not used.")
+        _warn(
+            f"The times of item {ids.listed(items[faulty])} are mostly zero or all the same, "
+            "so they are not used."
+        )
     return blind
 
 

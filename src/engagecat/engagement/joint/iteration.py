@@ -12,6 +12,7 @@ from engagecat.engagement.joint.expectation import Block, Candidate, Counts
 from engagecat.engagement.joint.maximisation import curves, maximised
 from engagecat.engagement.joint.model import JointModel, Lapse, Traits, log_seconds
 from engagecat.irt.acceleration import squarem
+from engagecat.irt.curves import Curves
 from engagecat.irt.model import Model, Prior
 
 # At this threshold the chance of engaging rounds to exactly one.
@@ -25,31 +26,18 @@ class Iteration:
     """EM on one data set. Times are NaN where they are no evidence."""
 
     def __init__(self, scored: Ints, seconds: Floats, prior: Prior | None) -> None:
-        self._scored, self._seconds = scored, seconds
         right, answered = (scored == 1).sum(axis=0), (scored != MISSING).sum(axis=0)
         self._priors = Model("2pl", prior, None, (right == 0) | (right == answered))
-        self._first_curves = self._priors.curves(self._priors.start(right, answered))
+        self.start = _start(self._priors.curves(self._priors.start(right, answered)), seconds)
+        rapid = np.exp((self.start.beta + self.start.lapses[0].beta) / 2)
         size = int(np.clip(_BLOCK_CELLS // scored.shape[1], 100, 400))
-        self._blocks = [Block(scored[rows], seconds[rows]) for rows in threads.blocks(len(scored), size)]
+        self._blocks = [
+            Block(scored[rows], seconds[rows], rapid) for rows in threads.blocks(len(scored), size)
+        ]
         # Posteriors narrow with the root of the test's length. Population sums need no finer grid than this.
         fineness = max(1, np.sqrt((scored != MISSING).sum(axis=1).max() / 130))
         self._theta, self._le = np.linspace(-5, 5, int(48 * fineness)), np.linspace(-4, 4, int(24 * fineness))
         self.iterations = 0
-
-    def start(self) -> JointModel:
-        """Both kinds of lapse, placed by high quantiles, which are honest work even where most responses are not."""
-        timed = ~np.isnan(self._seconds).all(axis=0)
-        found = np.nanquantile(log_seconds(self._seconds[:, timed]), [0.8, 0.92], axis=0)
-        sigma = float(np.clip(np.median(found[1] - found[0]) / 0.56, 0.2, 0.6))
-        centres = found[0] - 0.7 * sigma
-        typical = np.median(centres)
-        one = np.ones(len(timed))
-        beta = typical * one
-        beta[timed] = centres
-        guess = Lapse(one / 2, (beta + typical) / 2 - max(4 * sigma, 1.5), one / 2, one / 4, slow=False)
-        idle = replace(guess, beta=beta + 3 * sigma, slow=True)
-        traits = Traits(np.eye(3), sigma / 2)
-        return JointModel(self._first_curves, curves(1.5 * one, 3 * one), beta, sigma * one, (guess, idle), traits)
 
     def run(self, model: JointModel, tolerance: float, max_iterations: int) -> tuple[JointModel, bool]:
         """Where the iteration ends, and whether it converged."""
@@ -65,7 +53,7 @@ class Iteration:
             parts = threads.each(lambda block: block.expect(candidate), self._blocks)
             counts = Counts(*(np.sum(each, axis=0) for each in zip(*parts, strict=True)))
             latest = legal(_packed(maximised(current, counts, self._theta, self._le, self._priors)))
-            # The approximate E-step has no likelihood to watch, so a leap is judged by the step that follows it.
+            # The approximate E-step has no likelihood to watch, so a leap is judged by the step after it.
             return latest, -np.log(np.linalg.norm(latest - values) + 1e-12)
 
         def shortened(values: Floats) -> Floats:
@@ -73,7 +61,12 @@ class Iteration:
 
         with threads.serial_blas():
             end = squarem(
-                step, legal(latest), tolerance=tolerance, max_iterations=max_iterations, project=shortened, slack=1.5
+                step,
+                legal(latest),
+                tolerance=tolerance,
+                max_iterations=max_iterations,
+                project=shortened,
+                slack=1.5,
             )
         self.iterations += end.iterations
         return _unpacked(end.values, model), end.converged
@@ -89,7 +82,26 @@ class Iteration:
         correlation = np.eye(3)
         correlation[0, 2] = correlation[2, 0] = model.traits.correlation[0, 2]
         engagement = curves(1.5 * one, 3 * one) if lapses else curves(one, -_ALWAYS_ENGAGED * one)
-        return replace(model, engagement=engagement, lapses=lapses, traits=Traits(correlation, model.traits.speed_sd))
+        return replace(
+            model, engagement=engagement, lapses=lapses, traits=Traits(correlation, model.traits.speed_sd)
+        )
+
+
+def _start(ability: Curves, seconds: Floats) -> JointModel:
+    """Both kinds of lapse, placed by high quantiles of time, which are honest work even amid many guesses."""
+    timed = ~np.isnan(seconds).all(axis=0)
+    found = np.nanquantile(log_seconds(seconds[:, timed]), [0.8, 0.92], axis=0)
+    # Those quantiles of a normal lie 0.56 SDs apart, and amid guesses the first is about 0.7 above the mean.
+    sigma = float(np.clip(np.median(found[1] - found[0]) / 0.56, 0.2, 0.6))
+    centres = found[0] - 0.7 * sigma
+    typical = np.median(centres)
+    one = np.ones(seconds.shape[1])
+    beta = typical * one
+    beta[timed] = centres
+    guess = Lapse(one / 2, (beta + typical) / 2 - max(4 * sigma, 1.5), one / 2, one / 4, slow=False)
+    idle = replace(guess, beta=beta + 3 * sigma, slow=True)
+    traits = Traits(np.eye(3), sigma / 2)
+    return JointModel(ability, curves(1.5 * one, 3 * one), beta, sigma * one, (guess, idle), traits)
 
 
 def _packed(model: JointModel) -> Floats:
@@ -105,7 +117,9 @@ def _unpacked(values: Floats, like: JointModel) -> JointModel:
     a, d, le_a, le_d, beta, sigma = table[:6]
     shares = np.clip(table[6::4], 0.01, 1)
     lapses = tuple(
-        Lapse(share / shares.sum(axis=0), centre, np.maximum(sd, 0.1), np.clip(accuracy, 0.01, 0.99), each.slow)
+        Lapse(
+            share / shares.sum(axis=0), centre, np.maximum(sd, 0.1), np.clip(accuracy, 0.01, 0.99), each.slow
+        )
         for each, share, centre, sd, accuracy in zip(
             like.lapses, shares, table[7::4], table[8::4], table[9::4], strict=True
         )

@@ -22,34 +22,29 @@ _LAPSE_SIGMA = (0.3, 0.9)
 _LEAST_LE_SLOPE = 0.2
 # The weight, in observations, of each weak prior.
 _PRIOR = 4.0
+# Added to counts, so that an item without any takes the pooled value.
+_TRACE = 1e-6
 # The precisions of a fixed prior on the whole bank's engagement level and slope.
 _WEAK = np.array([0.1, 2.0])
 
 
 def maximised(model: JointModel, counts: Counts, theta: Floats, le: Floats, priors: Model) -> JointModel:
-    """The next parameters. The traits' means and SDs are estimated too and then scaled away, which is quicker."""
+    """The next parameters. Estimating the traits' means and SDs, then scaling them away, speeds EM up."""
     n = counts.traits[0, 0]
     mean = counts.traits[0, 1:] / n
     covariance = counts.traits[1:, 1:] / n - np.outer(mean, mean)
     sd = np.sqrt(np.diag(covariance))
     correlation = (n * covariance / np.outer(sd, sd) + _PRIOR * np.eye(3)) / (n + _PRIOR)
 
-    table = np.column_stack([model.ability.a, -model.ability.a * model.ability.b, model.ability.c])
-    expected = em.Counts(theta, np.zeros_like(theta), counts.ability_trials.T, counts.ability_successes[::-1], False, 0)
-    slope, intercept, _ = em.maximise(priors, table, expected).T
+    slope, intercept = _ability(model.ability, counts, theta, priors)
     ability = curves(slope * sd[0], intercept + slope * mean[0])
     engagement = model.engagement
     if model.lapses:
         slope, intercept = _engagement(engagement, counts.le_trials, counts.le_successes, le)
         engagement = curves(np.maximum(slope * sd[1], _LEAST_LE_SLOPE), intercept + slope * mean[1])
 
-    count, total, squares = counts.times
-    typical = squares.sum() / max(count.sum(), 1)
-    shift = _pooled(model.beta + total / (count + 1e-6), (count + 1e-6) / typical, 0.5) - model.beta
-    squares = squares - shift * (2 * total - shift * count)
-    sigma = np.maximum(np.sqrt((squares + _PRIOR * typical) / (count + _PRIOR)), _LEAST_SIGMA)
-    beta = model.beta + shift - mean[2]
-
+    beta, sigma = _times(model.beta, counts.times)
+    beta -= mean[2]
     lapses = tuple(
         _lapse(lapse, sums, counts.lapses[:, 0].sum(axis=0), beta, sigma)
         for lapse, sums in zip(model.lapses, counts.lapses, strict=True)
@@ -62,7 +57,9 @@ def curves(slope: Floats, intercept: Floats) -> Curves:
     return Curves.of(slope, -intercept / slope)
 
 
-def _prior(values: Floats, precision: Floats, least_sd: float, along: Floats | None = None) -> tuple[Floats, float]:
+def _prior(
+    values: Floats, precision: Floats, least_sd: float, along: Floats | None = None
+) -> tuple[Floats, float]:
     """The items' expected values, on a line in `along`, and their true variance around those.
 
     The variance is DerSimonian and Laird's: the spread that sampling error does not explain.
@@ -88,23 +85,41 @@ def _pooled(values: Floats, precision: Floats, least_sd: float, along: Floats | 
 
 def _rate(successes: Floats, trials: Floats, least_sd: float) -> Floats:
     overall = (successes.sum() + 1) / (trials.sum() + 2)
-    rates = _pooled((successes + 1e-6 * overall) / (trials + 1e-6), (trials + 1e-6) / (overall * (1 - overall)), least_sd)
-    return np.clip(rates, 0.01, 0.99)
+    rates = (successes + _TRACE * overall) / (trials + _TRACE)
+    return np.clip(_pooled(rates, (trials + _TRACE) / (overall * (1 - overall)), least_sd), 0.01, 0.99)
+
+
+def _squares_about(shift: Floats, sums: Floats) -> Floats:
+    count, total, squares = sums[:3]
+    return squares - shift * (2 * total - shift * count)
+
+
+def _times(beta: Floats, sums: Floats) -> tuple[Floats, Floats]:
+    count, total, squares = sums
+    typical = squares.sum() / max(count.sum(), 1)
+    centre = _pooled(beta + total / (count + _TRACE), (count + _TRACE) / typical, 0.5)
+    variance = (_squares_about(centre - beta, sums) + _PRIOR * typical) / (count + _PRIOR)
+    return centre, np.maximum(np.sqrt(variance), _LEAST_SIGMA)
 
 
 def _lapse(lapse: Lapse, sums: Floats, all_kinds: Floats, beta: Floats, sigma: Floats) -> Lapse:
-    count, total, squares, right = sums
-    centre = _pooled(lapse.beta + total / (count + 1e-6), (count + 1e-6) / lapse.sigma**2, 0.02, beta)
-    centre = np.maximum(centre, beta + _APART * sigma) if lapse.slow else np.minimum(centre, beta - _APART * sigma)
-    shift = centre - lapse.beta
-    spread = ((squares - shift * (2 * total - shift * count)).sum() + _PRIOR * 0.5**2) / (count.sum() + _PRIOR)
-    return Lapse(
-        _rate(count, all_kinds, 0.01),
-        centre,
-        np.full_like(beta, np.clip(spread**0.5, *_LAPSE_SIGMA)),
-        np.minimum(_rate(right, count, 0.005), 0.5),
-        lapse.slow,
-    )
+    count, total, _, right = sums
+    centre = _pooled(lapse.beta + total / (count + _TRACE), (count + _TRACE) / lapse.sigma**2, 0.02, beta)
+    gap = _APART * sigma
+    centre = np.maximum(centre, beta + gap) if lapse.slow else np.minimum(centre, beta - gap)
+    squares = _squares_about(centre - lapse.beta, sums).sum()
+    spread = np.clip(np.sqrt((squares + _PRIOR * 0.5**2) / (count.sum() + _PRIOR)), *_LAPSE_SIGMA)
+    # No item is easier to guess than one with two options.
+    accuracy = np.minimum(_rate(right, count, 0.005), 0.5)
+    return Lapse(_rate(count, all_kinds, 0.01), centre, np.full_like(beta, spread), accuracy, lapse.slow)
+
+
+def _ability(current: Curves, counts: Counts, nodes: Floats, priors: Model) -> Floats:
+    """Slopes and intercepts, by the M-step of the ordinary 2PL."""
+    table = np.column_stack([current.a, -current.a * current.b, current.c])
+    trials, successes = counts.ability_trials.T, counts.ability_successes[::-1]
+    expected = em.Counts(nodes, np.zeros_like(nodes), trials, successes, False, 0)
+    return em.maximise(priors, table, expected).T[:2]
 
 
 def _engagement(current: Curves, trials: Floats, successes: Floats, nodes: Floats) -> tuple[Floats, Floats]:

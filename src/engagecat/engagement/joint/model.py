@@ -124,12 +124,14 @@ class JointModel:
         )
 
     def columns(self) -> dict[str, Floats | float]:
-        """The bank's columns. A bank always describes guesses, so without them it holds values that never count."""
+        """The bank's columns. Where there are no guesses, theirs hold values that never count."""
         columns: dict[str, Floats | float] = {"a": self.ability.a, "b": self.ability.b}
         columns |= {"le_a": self.engagement.a, "le_b": self.engagement.b}
         columns |= {"time_beta": self.beta, "time_sigma": self.sigma, "speed_sd": self.traits.speed_sd}
         columns |= {"guess_beta": self.beta - math.log(10), "guess_sigma": 0.5, "guess_accuracy": 0.25}
         for lapse in self.lapses:
             columns |= {"idle_share": lapse.share} if lapse.slow else {}
-            columns |= {f"{lapse.name}_{each}": getattr(lapse, each) for each in ("beta", "sigma", "accuracy")}
+            columns |= {
+                f"{lapse.name}_{each}": getattr(lapse, each) for each in ("beta", "sigma", "accuracy")
+            }
         return columns | dict(zip(CORRELATIONS, self.traits.correlation[np.triu_indices(3, 1)], strict=True))

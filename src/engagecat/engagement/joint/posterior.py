@@ -86,7 +86,7 @@ class JointPosterior:
 
     def keep(self, rows: Ints | Bools) -> None:
         """Drop everyone but these people."""
-        kept = np.arange(self._mass.shape[1])[rows]
+        kept = np.arange(len(self._mass.T))[rows]
         self._grid, self._mass, self._log_weight, self._speed, self._variance = (
             part.take(kept, axis=1)
             for part in (self._grid, self._mass, self._log_weight, self._speed, self._variance)
@@ -168,10 +168,10 @@ class JointPosterior:
         return _Evidence(residual, paced / density, engaged, lapsed / engaged)
 
     def _learn_speed(self, items: Ints, residual: Floats, chance: Floats) -> None:
-        """Match the moments of a mixture: with this chance the time moves speed, and otherwise it does not."""
+        """Match the moments of a mixture: the time moves speed only with this chance."""
         gain = self._variance / (self._variance + self._tables.model.sigma[items] ** 2)
         step = gain * residual
-        self._speed += chance * step
+        self._speed = np.minimum(self._speed + chance * step, self._tables.top_speed)
         self._variance += chance * ((1 - chance) * step * step - gain * self._variance)
 
     def _rescale(self) -> None:

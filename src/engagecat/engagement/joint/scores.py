@@ -64,10 +64,13 @@ def score(data: ResponseData, bank: ItemBank) -> JointScores:
         posterior = JointPosterior(tables, len(rows), np.zeros(len(rows)), np.ones(len(rows)))
         for answer in answers:
             posterior.update(*answer)
-        traits[rows] = np.column_stack([*(getattr(posterior, name) for name in _TRAITS), *posterior.unborrowed()])
+        traits[rows] = np.column_stack(
+            [*(getattr(posterior, name) for name in _TRAITS), *posterior.unborrowed()]
+        )
         for each, (items, responses, times) in zip(order.T, answers, strict=True):
             kinds = [lapse[items].likelihood(responses, log_seconds(times)) for lapse in tables.model.lapses]
-            chances[: len(kinds), rows, each] = posterior.disengaged(items, responses, times) * (kinds / sum(kinds))
+            shares = kinds / np.sum(kinds, axis=0)
+            chances[: len(kinds), rows, each] = shares * posterior.disengaged(items, responses, times)
 
     threads.each(fill, threads.blocks(len(counts), _BLOCK))
     chances[:, data.scored == MISSING] = np.nan

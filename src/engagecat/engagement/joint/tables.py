@@ -51,6 +51,8 @@ class JointTables:
         self.engaged_seconds = self.engaged * np.exp(model.beta + model.sigma**2 / 2)
         self.lapsed_seconds = self.lapsed * sum(lapse.share * lapse.mean_seconds for lapse in model.lapses)
 
+        # Without a limit, a long run of mere clicks would in the end pass for very fast honest work.
+        self.top_speed = max(6 * model.traits.speed_sd, np.log(4))
         self.le_prior = np.log(widths)[:, None] - le**2 / 2
         self.speed_given_le = model.traits.without_ability().speed_regression()
         self.speed_given_both = model.traits.speed_regression()
