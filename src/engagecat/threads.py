@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -19,6 +19,19 @@ _MOST_THREADS = 4
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
+
+
+class lazy(Generic[_Done]):
+    """`functools.cached_property` without the lock by which Python 3.11 lets one thread compute at a time."""
+
+    def __init__(self, compute: Callable[[Any], _Done]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> _Done:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 def default_threads() -> int:

@@ -42,14 +42,16 @@ def test_batch_size_threads_and_row_order_change_nothing(name):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_shortlist_picks_what_a_full_scan_picks(seed):
     rng = np.random.default_rng(seed)
-    n_items = int(rng.choice([1, 40, 255, 256, 300]))
+    n_items = int(rng.choice([1, 7, 40, 300, 1000]))
     a, b = rng.lognormal(0.3, rng.choice([0, 0.3, 1]), n_items), rng.normal(0, 1.5, n_items).round(1)
     a[rng.random(n_items) < 0.05] *= rng.choice([0, -1])
     curves = irt.curves.Curves.of(a, b, rng.uniform(0, 0.3, n_items) * (seed % 2), 1 - 0.1 * (seed % 3 == 0))
     theta = np.concatenate([rng.normal(0, 2, 3000), np.linspace(-4, 4, 129)])
     eligible = rng.random((len(theta), n_items)) < rng.random((len(theta), 1)) ** 2
     scan = best(curves.information(theta[:, None]), eligible)
-    assert (Shortlist(curves, int(rng.choice([16, 128, 1000]))).best(theta, eligible) == scan).all()
+    for bins, depth in (16, 300), (128, 20), (1000, 60):
+        found = Shortlist(curves, bins, depth).best(theta, eligible, np.arange(len(theta)), shown=seed)
+        assert (found == scan).all()
 
 
 def test_a_large_mfi_run_equals_the_same_rule_written_by_a_user():

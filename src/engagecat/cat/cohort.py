@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from engagecat import ids
 from engagecat.arrays import Bools, Floats, Ints
 from engagecat.bank import ItemBank
 from engagecat.luck import Luck
+from engagecat.threads import lazy
 
 
 def per_person(name: str, given: Any, persons: pd.Index) -> Floats:
@@ -55,7 +55,7 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.persons)
 
-    @cached_property
+    @lazy
     def luck(self) -> Luck:
         return Luck.of(self.seed, self.persons, self.bank.items)
 

@@ -181,8 +181,8 @@ class Design:
             shortest = self.min_items if self.stops_early else self.length
             if shortest - len(self.opening) > self.max_exposure * (len(bank) - len(self.opening)) + 1e-9:
                 raise ValueError(
-                    f"Tests of {shortest} items from a bank of {len(bank)} show the average item "
-                    f"to {shortest / len(bank):.0%} of people, so max_exposure={self.max_exposure:g} cannot hold."
+                    f"Tests of {shortest} items from {len(bank)} show the average item to "
+                    f"{shortest / len(bank):.0%} of people, over max_exposure={self.max_exposure:g}."
                 )
 
     def replace(self, **changes: Any) -> Design:

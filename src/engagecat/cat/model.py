@@ -16,7 +16,7 @@ from engagecat.irt import quadrature
 from engagecat.irt.curves import Curves
 
 SHARED_UP_TO = 50
-"""Tests of up to this many items share their grids, so that a short one is exactly the start of a long one."""
+"""Tests of up to this many items share their grids, so a short one is exactly the start of a long one."""
 
 
 def thresholds(bank: ItemBank) -> tuple[Floats, Floats]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from engagecat.engagement.joint import JointPosterior
 from engagecat.engagement.timing import SpeedPosterior
 from engagecat.irt.estimators import estimate
 from engagecat.irt.quadrature import normal_weights
+from engagecat.threads import lazy
 
 _Posterior = TypeVar("_Posterior", GridPosterior, SpeedPosterior)
 
@@ -106,20 +106,14 @@ class Scorer:
         # On a grid that is wider on one side, the prior's mean is a hair off the exact zero that rules test.
         return self._engagement.theta * (np.abs(self._engagement.theta) > 1e-7)
 
-    def nodes(self) -> Floats:
-        return self.model.nodes
-
-    def at_nodes(self, curve: str) -> Floats:
-        return getattr(self.model, curve)
+    def table(self, name: str) -> Any:
+        return getattr(self.model, name)
 
     def posterior(self) -> Floats:
         return self._ability.weights
 
     def likelihood(self) -> Floats:
         return self._likelihood.weights
-
-    def le_information(self) -> Floats:
-        return self.model.le_curves.information(self.trait("le")[:, None])
 
     def p_engaged(self) -> Floats:
         return self.model.le_curves.probability(self.trait("le")[:, None])
@@ -132,16 +126,16 @@ class Scorer:
         scores *= self.p_engaged()
         return scores
 
-    @cached_property
+    @lazy
     def _engagement(self) -> GridPosterior:
         grid = self.model.engagement
         return self._caught_up("engagement", GridPosterior(grid, normal_weights(grid.nodes), len(self.rows)))
 
-    @cached_property
+    @lazy
     def _likelihood(self) -> GridPosterior:
         return self._caught_up("likelihood", GridPosterior(self.model.ability, np.ones(1), len(self.rows)))
 
-    @cached_property
+    @lazy
     def _speed(self) -> SpeedPosterior:
         beta, sigma, sd = (
             self.model.bank.column(name, "Speed") for name in ("time_beta", "time_sigma", "speed_sd")

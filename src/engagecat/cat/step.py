@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from engagecat.selection import picking
 from engagecat.selection.classic import fisher_information
 from engagecat.selection.shortlist import Shortlist
 from engagecat.selection.state import State
+from engagecat.threads import lazy
 
 TRAITS = ("le", "le_se", "speed", "speed_se")
 
@@ -46,6 +47,7 @@ class Batch:
         self._guide = design.plan.start(len(cohort)) if design.plan else None
         self._draws = cache(lambda purpose: cohort.luck.table(purpose))
         self._admitted = None if design.admitted is None else cohort.luck.table("admission") < design.admitted
+        # These masks keep a row for everyone, since dropping rows would cost more than the step.
         self._available = cohort.allowed()
         self._unseen = None if recorded is None else self._available.copy()
         if recorded is not None:
@@ -67,8 +69,8 @@ class Batch:
         choice = _Choice(self._state(), self.design, self._shortlist)
         items = self._pick(choice)
         if self._unseen is not None and position >= len(self.design.opening):
-            wanted = choice.best(self._unseen)
-            lacking = (wanted >= 0) & ~self._available[np.arange(len(wanted)), wanted]
+            wanted = choice.best(self._unseen, self.rows)
+            lacking = (wanted >= 0) & ~self._available[self.rows, wanted]
             self.history.unrecorded[position, self.rows] = lacking
         if items.min() < 0:
             items = items[self._finish(np.where(items < 0, Reason.no_items_left, 0))]
@@ -90,7 +92,7 @@ class Batch:
         belief.estimate()
         history.theta[position][rows], history.se[position][rows] = belief.theta, belief.se
 
-        cells = np.arange(0, self._available.size, len(self.design.bank)) + items
+        cells = rows * self._available.shape[1] + items
         for mask in (self._available, self._unseen):
             if mask is not None:
                 mask.put(cells, False)
@@ -111,11 +113,11 @@ class Batch:
             self.design.bank,
             self.belief.position,
             self.design.length,
-            frozen(self._available),
             frozen(self._elapsed),
             self.belief,
             partial(self._draws, "rule"),
             self.rows,
+            self._available,
             self._ranks,
         )
 
@@ -123,25 +125,26 @@ class Batch:
         position, opening = self.belief.position, self.design.opening
         admitted = None if self._admitted is None else self._admitted[self.rows]
         if self._guide:
-            eligible = self._guide.eligible(self._available, admitted, lambda: choice.scores)
+            eligible = self._guide.eligible(choice.state.available, admitted, lambda: choice.scores)
             items = self._draw(choice, eligible)
         else:
-            eligible = self._available
-            items = self._draw(choice, eligible if admitted is None else eligible & admitted)
+            eligible = None
+            items = self._draw(choice, None if admitted is None else choice.state.available & admitted)
         if admitted is not None and items.min() < 0:
             # Exposure control never ends a test; the exposure in the result shows what that cost.
             items = np.where(items < 0, self._draw(choice, eligible), items)
         if position < len(opening):
-            left = self._available[:, opening]
+            left = self._available[self.rows[:, None], opening]
             items = np.where(left.any(axis=1), opening[left.argmax(axis=1)], items)
         return items
 
-    def _draw(self, choice: _Choice, eligible: Bools) -> Ints:
+    def _draw(self, choice: _Choice, eligible: Bools | None) -> Ints:
+        """One of the `eligible` items, by default of all that are available."""
         design, position = self.design, self.belief.position
         top = max(design.randomesque, design.start_top if position == len(design.opening) else 1)
         if top == 1 and not design.progressive:
-            return choice.best(eligible)
-        scores = choice.scores
+            return choice.best(self._available, self.rows) if eligible is None else choice.best(eligible)
+        scores, eligible = choice.scores, choice.state.available if eligible is None else eligible
         if design.progressive:
             draws = self._cohort.luck[self.rows].table(f"progressive {position}")
             scores = picking.progressive(scores, eligible, min(position / design.length, 1), draws)
@@ -191,13 +194,7 @@ class Batch:
             self.history.relaxed[leaving] = (self._guide.relaxed | ~self._guide.met)[done]
             self._guide.keep(keep)
         self.belief.keep(keep)
-        self._available, self._elapsed, self._slots = (
-            self._available.take(keep, 0),
-            self._elapsed[keep],
-            self._slots[keep],
-        )
-        if self._unseen is not None:
-            self._unseen = self._unseen.take(keep, 0)
+        self._elapsed, self._slots = self._elapsed[keep], self._slots[keep]
         return keep
 
 
@@ -205,26 +202,26 @@ class _Choice:
     """The rule's view of one position. Its scores are computed at most once, and for plain MFI not at all."""
 
     def __init__(self, state: State, design: Design, shortlist: Shortlist | None) -> None:
-        self._state, self._rule, self._shortlist = state, design.scores, shortlist
+        self.state, self._rule, self._shortlist = state, design.scores, shortlist
 
-    @cached_property
+    @lazy
     def scores(self) -> Floats:
-        return self._rule(self._state)
+        return self._rule(self.state)
 
-    def best(self, eligible: Bools) -> Ints:
+    def best(self, eligible: Bools, rows: Ints | None = None) -> Ints:
+        """The top item in each row of `eligible`, or in each of its `rows`."""
         if self._shortlist:
-            return self._shortlist.best(self._state.theta, eligible)
-        return picking.best(self.scores, eligible)
+            rows = np.arange(len(eligible)) if rows is None else rows
+            return self._shortlist.best(self.state.theta, eligible, rows, self.state.position)
+        return picking.best(self.scores, eligible if rows is None else eligible.take(rows, axis=0))
 
 
 def shortlist_for(design: Design, n_persons: int) -> Shortlist | None:
     """A look-up table for the rule, where there is one and enough picks to repay building it."""
-    bins = min(n_persons * design.length // 400, 4096, 4_000_000 // len(design.bank))
-    return (
-        Shortlist(design.bank.curves, bins)
-        if design.scores.score is fisher_information and bins >= 128
-        else None
-    )
+    bins = min(n_persons * design.length // 1_000, 1_024, 4_000_000 // len(design.bank))
+    if design.scores.score is not fisher_information or bins < 100:
+        return None
+    return Shortlist(design.bank.curves, bins, depth=2 * design.most_shown + 20)
 
 
 def final_scores(design: Design, cohort: Cohort, history: History) -> tuple[Floats, Floats]:

@@ -127,7 +127,7 @@ def _fixed_order(state: State, items: tuple[object, ...] | None) -> Floats:
     order = np.arange(len(state.bank)) if items is None else state.bank.locate(items)
     scores = np.full(len(state.bank), -np.inf)
     scores[order] = np.arange(len(order), 0, -1)
-    return np.broadcast_to(scores, state.available.shape)
+    return np.broadcast_to(scores, (len(state), len(scores)))
 
 
 def fixed_order(items: Iterable[object] | None = None) -> Rule:

@@ -34,11 +34,9 @@ def engagement_ranked(product: bool = False) -> Rule:
 
 
 def _mfi_le(state: State, threshold: float | None) -> Floats:
-    if threshold is None:
-        return state.information * state.le_information
     scores = state.bank.curves.information(state.theta[:, None])
-    low = state.le < threshold
-    scores[low] *= state.le_information[low]
+    low = slice(None) if threshold is None else np.flatnonzero(state.le < threshold)
+    scores[low] *= state.le_curves.information(state.le[low, None])
     return scores
 
 

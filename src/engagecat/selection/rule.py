@@ -53,7 +53,7 @@ class Rule:
 
     def __call__(self, state: State) -> Floats:
         scores = np.asarray(self.score(state))
-        shape = state.available.shape
+        shape = len(state), len(state.bank)
         if scores.shape != shape or scores.dtype.kind not in "biuf":
             raise ValueError(
                 f"Rule {self.name!r} must return numbers of shape {shape} (examinees x items), "

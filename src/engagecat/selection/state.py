@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from engagecat.arrays import MISSING, Bools, Floats, Ints, frozen
 from engagecat.bank import ItemBank
+from engagecat.irt.curves import Curves
+from engagecat.threads import lazy
 
 
 class Belief(Protocol):
@@ -22,11 +23,9 @@ class Belief(Protocol):
     def past(self, column: str) -> np.ndarray: ...
     def counted(self) -> Ints: ...
     def trait(self, name: str) -> Floats: ...
-    def nodes(self) -> Floats: ...
-    def at_nodes(self, curve: str) -> Floats: ...
+    def table(self, name: str) -> Any: ...
     def posterior(self) -> Floats: ...
     def likelihood(self) -> Floats: ...
-    def le_information(self) -> Floats: ...
     def p_engaged(self) -> Floats: ...
     def expected_seconds(self) -> Floats: ...
     def expected_information(self) -> Floats: ...
@@ -43,13 +42,12 @@ class State:
     position: int
     """How many items everyone here has been shown."""
     max_items: int
-    available: Bools
-    """Examinees x items: not yet shown, not excluded and, in a replay, recorded."""
     elapsed: Floats
     """Seconds used so far."""
     _belief: Belief
     _draws: Callable[[], Floats]
     _rows: Ints
+    _available: Bools
     _ranks: Ints | None = None
 
     @property
@@ -75,28 +73,33 @@ class State:
         """The speed estimate, in log seconds saved an item."""
         return frozen(self._belief.trait("speed"))
 
+    @property
+    def le_curves(self) -> Curves:
+        """The items' engagement curves, as `bank.curves` are their response curves."""
+        return self._belief.table("le_curves")
+
     # The test so far: examinees x position.
 
-    @cached_property
+    @lazy
     def items(self) -> Ints:
         """The bank positions of the items shown."""
         return frozen(self._belief.past("items"))
 
-    @cached_property
+    @lazy
     def responses(self) -> Ints:
         """1, 0, or -1 for a skip."""
         return frozen(self._belief.past("responses"))
 
-    @cached_property
+    @lazy
     def seconds(self) -> Floats:
         return frozen(self._belief.past("seconds"))
 
-    @cached_property
+    @lazy
     def flagged(self) -> Bools:
         """Whether each response was judged disengaged."""
         return frozen(self._belief.past("flagged"))
 
-    @cached_property
+    @lazy
     def thetas(self) -> Floats:
         """The estimate after each response."""
         return frozen(self._belief.past("theta"))
@@ -109,36 +112,41 @@ class State:
 
     # Examinees x items.
 
-    @cached_property
+    @lazy
+    def available(self) -> Bools:
+        """Not yet shown, not excluded and, in a replay, recorded."""
+        return frozen(self._available.take(self._rows, axis=0))
+
+    @lazy
     def information(self) -> Floats:
         """Fisher information at the interim estimate."""
         return frozen(self.bank.curves.information(self.theta[:, None]))
 
-    @cached_property
+    @lazy
     def probability(self) -> Floats:
         """The chance of a right answer at the interim estimate."""
         return frozen(self.bank.curves.probability(self.theta[:, None]))
 
-    @cached_property
+    @lazy
     def le_information(self) -> Floats:
         """Information about latent engagement, at its estimate."""
-        return frozen(self._belief.le_information())
+        return frozen(self.le_curves.information(self.le[:, None]))
 
-    @cached_property
+    @lazy
     def p_engaged(self) -> Floats:
         """The chance of an engaged response."""
         return frozen(self._belief.p_engaged())
 
-    @cached_property
+    @lazy
     def expected_seconds(self) -> Floats:
         return frozen(self._belief.expected_seconds())
 
-    @cached_property
+    @lazy
     def expected_information(self) -> Floats:
         """What an item is expected to tell about ability, given that it may not get effort."""
         return frozen(self._belief.expected_information())
 
-    @cached_property
+    @lazy
     def random(self) -> Floats:
         """Uniform draws that belong to the person and the item, so they are the same at every position."""
         return frozen(self._draws()[self._rows])
@@ -154,14 +162,14 @@ class State:
 
     @property
     def nodes(self) -> Floats:
-        return frozen(self._belief.nodes())
+        return frozen(self._belief.table("nodes"))
 
-    @cached_property
+    @lazy
     def posterior(self) -> Floats:
         """Examinees x nodes; rows sum to one."""
         return frozen(self._belief.posterior())
 
-    @cached_property
+    @lazy
     def likelihood(self) -> Floats:
         """Examinees x nodes, scaled so that rows sum to one."""
         return frozen(self._belief.likelihood())
@@ -169,12 +177,12 @@ class State:
     @property
     def node_information(self) -> Floats:
         """Nodes x items."""
-        return self._belief.at_nodes("information")
+        return self._belief.table("information")
 
     @property
     def node_probability(self) -> Floats:
         """Nodes x items."""
-        return self._belief.at_nodes("probability")
+        return self._belief.table("probability")
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -78,7 +78,7 @@ class Replay:
     def __init__(self, source: ResponseData, bank: ItemBank, truth: Any, missing: Missing) -> None:
         self.source, self.has_times, self._missing = source, source.seconds is not None, missing
         columns = self.columns(bank)
-        self._flagged = np.zeros(source.shape, bool)
+        self._flagged = None
         if source.seconds is not None and (bank.has("rapid") or bank.has("idle")):
             limits = np.full((2, source.shape[1]), np.nan)
             limits[:, columns] = thresholds(bank)
@@ -87,7 +87,9 @@ class Replay:
         if truth is None or isinstance(truth, str):
             arguments.choice("truth, unless it gives abilities,", truth, (None, "full_test"))
             # MISSING is -1, which has every bit set.
-            effortful = source.scored | -self._flagged.view(np.int8)
+            effortful = (
+                source.scored if self._flagged is None else source.scored | -self._flagged.view(np.int8)
+            )
             self.truth = estimate("eap", _taken(effortful, columns), bank.curves).theta
             self.reference = FULL_TEST
         elif isinstance(truth, Reference):
@@ -107,12 +109,15 @@ class Replay:
         return columns
 
     def seat(self, rows: slice, columns: Ints, cohort: Cohort) -> Seated:
-        scored, flagged = _taken(self.source.scored[rows], columns), _taken(self._flagged[rows], columns)
+        scored, truth = _taken(self.source.scored[rows], columns), self.truth[rows]
+        flagged = None if self._flagged is None else _taken(self._flagged[rows], columns)
         seconds = None if self.source.seconds is None else _taken(self.source.seconds[rows], columns)
-        recorded, truth = scored != MISSING, self.truth[rows]
-        share = (flagged & recorded).sum(axis=1) / np.maximum(recorded.sum(axis=1), 1)
+        share = np.zeros(len(scored)) if flagged is None else flagged.mean(axis=1)
         gaps = {}
-        if not recorded.all():
+        if scored.min() == MISSING:
+            recorded = scored != MISSING
+            if flagged is not None:
+                share = (flagged & recorded).sum(axis=1) / np.maximum(recorded.sum(axis=1), 1)
             gaps = {"recorded": recorded} if self._missing == "skip" else {"filled": ~recorded}
             if self._missing == "model":
                 drawn = cohort.luck.table("missing") < cohort.bank.curves.probability(truth[:, None])
@@ -123,7 +128,11 @@ class Replay:
         def answer(who: Ints, items: Ints, position: int) -> tuple[Ints, Floats, Bools]:
             cells = who * len(columns) + items
             times = np.full(len(who), np.nan) if seconds is None else seconds.take(cells)
-            return scored.take(cells), times, ~flagged.take(cells)
+            return (
+                scored.take(cells),
+                times,
+                np.ones(len(who), bool) if flagged is None else ~flagged.take(cells),
+            )
 
         return Seated(
             answer,
