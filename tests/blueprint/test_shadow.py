@@ -4,13 +4,14 @@ import pytest
 from blueprint.cases import administer, frame, masks, possible_cases
 from scipy.optimize import milp
 
-from engagecat.blueprint import Blueprint, optimum
+from engagecat.blueprint import Blueprint, optimum, solver
 from engagecat.selection.shadow import ShadowPlan
 
 
 @pytest.mark.parametrize("totals", [False, True])
-@pytest.mark.parametrize("most_changes", [2, 2048])
-def test_each_shadow_test_is_the_best_that_enumeration_finds(totals, most_changes, monkeypatch):
+@pytest.mark.parametrize(("most_changes", "few_sets"), [(2, 0), (2048, 100)])
+def test_each_shadow_test_is_the_best_that_enumeration_finds(totals, most_changes, few_sets, monkeypatch):
+    monkeypatch.setattr(solver, "_FEW_SETS", few_sets)
     monkeypatch.setattr(optimum, "_MOST_CHANGES", most_changes)
     for rng, _, _, constraints, valid in possible_cases(most_changes, 15, totals=totals):
         scores, available = (

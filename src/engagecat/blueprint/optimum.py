@@ -4,6 +4,7 @@ In turn: a greedy choice for the whole block, the linear relaxation, a few chang
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -35,9 +36,8 @@ def best_choices(
     for row in np.flatnonzero(~found):
         key = b"".join(part[row].tobytes() for part in (gain, pool, need, room))
         if key not in solved:
-            solved[key] = _best(
-                Problem(constraints, np.flatnonzero(pool[row]), need[row], room[row]), gain[row]
-            )
+            problem = Problem(constraints, np.flatnonzero(pool[row]), need[row], room[row])
+            solved[key] = problem.heeding(partial(_best, gain=gain[row]))
         if (items := solved[key]) is not None:
             chosen[row, items], found[row] = True, True
     return chosen, found
@@ -88,11 +88,9 @@ def _greedy(constraints: Constraints, family: Ints, gain: Floats, need: Floats, 
 
 def _best(problem: Problem, gain: Floats) -> Ints | None:
     problem = replace(problem, pool=_undominated(problem, gain))
-    if not len(problem.pool):
-        return problem.best()
-    relaxation = problem.relaxation(gain)
+    relaxation = problem.relaxation(gain) if len(problem.pool) else None
     if relaxation is None:
-        return None
+        return problem.best(gain)
     mix, reduced = relaxation
     if np.abs(mix - mix.round()).max() < _ROUNDING:
         return problem.pool[mix > 0.5]

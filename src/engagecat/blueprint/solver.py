@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from engagecat.blueprint.constraints import BlueprintError, Constraints
 
 # A limit on nodes, unlike one on time, gives the same answer on every machine.
 MAX_NODES = 50_000
+_FEW_SETS = 100
 _INFEASIBLE = 2
 
 
@@ -24,6 +26,8 @@ class Problem:
     pool: Ints
     low: Floats
     high: Floats
+    heeded: Ints | None = None
+    """The only enemy sets that count, if not all do."""
 
     @classmethod
     def whole(cls, constraints: Constraints) -> Problem:
@@ -38,6 +42,7 @@ class Problem:
         if self.constraints.has_enemy[self.pool].sum() < 2:
             return matrix, low, high
         sets = self.constraints.enemy_sets[self.pool]
+        sets = sets if self.heeded is None else sets[:, self.heeded]
         live = sets[:, np.bincount(sets.indices, minlength=sets.shape[1]) > 1].toarray().T
         return (
             np.vstack([matrix, live]),
@@ -47,16 +52,30 @@ class Problem:
 
     def best(self, gain: Floats | None = None) -> Ints | None:
         """The choice with the largest sum of `gain` (one an item of the bank), or None if there is none."""
+        return self.heeding(lambda problem: problem._solved(gain))
+
+    def _solved(self, gain: Floats | None) -> Ints | None:
         if not len(self.pool):
-            return (
-                self.pool if self.constraints.within(0 * self.constraints.unit, self.low, self.high) else None
-            )
-        cost = np.zeros(len(self.pool)) if gain is None else -gain[self.pool]
-        chosen = minimise(cost, *self.linear)
+            nothing = np.zeros(len(self.low))
+            return self.pool if self.constraints.within(nothing, self.low, self.high) else None
+        chosen = minimise(np.zeros(len(self.pool)) if gain is None else -gain[self.pool], *self.linear)
         return None if chosen is None else self.pool[chosen > 0.5]
 
+    def heeding(self, solve: Callable[[Problem], Ints | None]) -> Ints | None:
+        """`solve` this problem. Of many enemy sets few matter, so each joins once an answer breaks it."""
+        sets = self.constraints.enemy_sets
+        if self.heeded is not None or sets.shape[1] <= _FEW_SETS:
+            return solve(self)
+        heeded = np.zeros(0, dtype=int)
+        while (chosen := solve(replace(self, heeded=heeded))) is not None:
+            broken = np.flatnonzero(np.bincount(sets[chosen].indices) > 1)
+            if not len(broken):
+                break
+            heeded = np.append(heeded, broken)
+        return chosen
+
     def relaxation(self, gain: Floats) -> tuple[Floats, Floats] | None:
-        """The best fractions of the pool's items and their reduced gains, or None if there are none."""
+        """The best fractions of the pool's items and their reduced gains, or None if none are found."""
         from scipy.optimize import linprog
 
         matrix, low, high = self.linear
@@ -66,7 +85,7 @@ class Problem:
         result = linprog(
             -gain[self.pool], sides[live], limits[live], bounds=(0, 1), options={"presolve": False}
         )
-        if not _succeeded(result):
+        if not result.success:
             return None
         return result.x, gain[self.pool] + result.ineqlin.marginals @ sides[live]
 
@@ -116,13 +135,9 @@ def minimise(
         constraints=(matrix, low, high),
         options={"mip_rel_gap": 0, "node_limit": nodes},
     )
-    return result.x if _succeeded(result) else None
-
-
-def _succeeded(result: Any) -> bool:
     if not result.success and result.status != _INFEASIBLE:
         raise BlueprintError(
             "The solver reached its limit before it settled this blueprint. Loosen any narrow bound on a "
             f"total, or on the overlap of forms. It said: {result.message}"
         )
-    return result.success
+    return result.x if result.success else None
