@@ -63,6 +63,16 @@ def test_fast_and_slow_honest_work_is_no_lapse(noise):
     assert joint.score(data, ec.ItemBank(fit.to_frame())).p_guess.max(axis=None) < 1e-9
 
 
+def test_two_guessers_among_honest_people_are_found_and_it_settles():
+    frame = true_bank(28, 60, threshold=-60)
+    responses, seconds = sample(frame, 200, 28)
+    responses[:2], seconds[:2] = sample(frame.assign(le_b=60), 2, 29)
+    data = ec.ResponseData(responses, seconds)
+    fit = joint.fit(data)
+    share = joint.score(data, ec.ItemBank(fit.to_frame())).persons.disengaged
+    assert fit.converged and share[:2].min() > 0.9 and share[2:].max() < 0.05
+
+
 def test_it_is_deterministic_and_indifferent_to_order():
     data = ec.ResponseData(*sample(true_bank(24, 15), 900, 24))
     first = joint.fit(data).to_frame()

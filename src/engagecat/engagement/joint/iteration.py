@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +20,8 @@ from engagecat.irt.model import Model, Prior
 _ALWAYS_ENGAGED = -60.0
 _BLOCK_CELLS = 60_000
 _LONGEST_LEAP = 1.0
+# With a handful of lapses the iteration can swing between two points. Half steps after this many end that.
+_UNDAMPED = 40
 _PAIRS = np.triu_indices(3, 1)
 
 
@@ -41,7 +44,7 @@ class Iteration:
 
     def run(self, model: JointModel, tolerance: float, max_iterations: int) -> tuple[JointModel, bool]:
         """Where the iteration ends, and whether it converged."""
-        latest = _packed(model)
+        latest, calls = _packed(model), itertools.count()
 
         def legal(values: Floats) -> Floats:
             return _packed(_unpacked(values, model))
@@ -53,6 +56,8 @@ class Iteration:
             parts = threads.each(lambda block: block.expect(candidate), self._blocks)
             counts = Counts(*(np.sum(each, axis=0) for each in zip(*parts, strict=True)))
             latest = legal(_packed(maximised(current, counts, self._theta, self._le, self._priors)))
+            if next(calls) > _UNDAMPED:
+                latest = (latest + values) / 2
             # The approximate E-step has no likelihood to watch, so a leap is judged by the step after it.
             return latest, -np.log(np.linalg.norm(latest - values) + 1e-12)
 

@@ -19,7 +19,8 @@ _APART = 2.0
 # Whole-second timers would let a class collapse on to one value, and stray times would spread it over all.
 _LEAST_SIGMA = 0.1
 _LAPSE_SIGMA = (0.3, 0.9)
-_LEAST_LE_SLOPE = 0.2
+# Where one or two people make all the guesses, the engagement slope would grow without limit.
+_LE_SLOPE = (0.2, 4.0)
 # The weight, in observations, of each weak prior.
 _PRIOR = 4.0
 # Added to counts, so that an item without any takes the pooled value.
@@ -41,7 +42,8 @@ def maximised(model: JointModel, counts: Counts, theta: Floats, le: Floats, prio
     engagement = model.engagement
     if model.lapses:
         slope, intercept = _engagement(engagement, counts.le_trials, counts.le_successes, le)
-        engagement = curves(np.maximum(slope * sd[1], _LEAST_LE_SLOPE), intercept + slope * mean[1])
+        level, slope = intercept + slope * mean[1], slope * sd[1]
+        engagement = curves(np.clip(slope, *_LE_SLOPE), level / np.maximum(slope / _LE_SLOPE[1], 1))
 
     beta, sigma = _times(model.beta, counts.times)
     beta -= mean[2]
