@@ -1,0 +1,5 @@
+"""`python -m engagecat`."""
+
+from engagecat.cli import main
+
+raise SystemExit(main())

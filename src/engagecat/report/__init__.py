@@ -1,0 +1,25 @@
+"""Plots, tables and the HTML report. Drawing needs matplotlib, the `plot` extra."""
+
+from engagecat.report.bank_plots import plot_information, plot_items
+from engagecat.report.contents import figures, tables
+from engagecat.report.folder import write_folder
+from engagecat.report.page import to_html, write_html
+from engagecat.report.result_plots import plot_bias, plot_differences, plot_exposure, plot_rmse, plot_trace
+from engagecat.report.time_plots import plot_engaged, plot_ranks
+
+__all__ = [
+    "figures",
+    "plot_bias",
+    "plot_differences",
+    "plot_engaged",
+    "plot_exposure",
+    "plot_information",
+    "plot_items",
+    "plot_ranks",
+    "plot_rmse",
+    "plot_trace",
+    "tables",
+    "to_html",
+    "write_folder",
+    "write_html",
+]
