@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from engagecat import ids
-from engagecat.arrays import Floats
+from engagecat.arrays import MISSING, Floats
 from engagecat.check.tallies import HUGE_MULTIPLE, Tallies
 from engagecat.data import ResponseData
 from engagecat.irt.fitting import CalibrationWarning, fit_scored
@@ -32,13 +32,14 @@ class Finding:
 
 def slopes(data: ResponseData, n_responses: int) -> Floats:
     """2PL slopes. Unlike item-total correlations, they keep their sign under routing and adaptive tests."""
-    if not n_responses:
-        return np.full(len(data.items), np.nan)
     # The sign of a slope needs few people, so large data is thinned.
     step = math.ceil(n_responses / max(_FITTED_RESPONSES, 1000 * len(data.items)))
+    scored = data.scored[:: max(step, 1)]
+    if min(scored.shape) < 2 or scored.max() == MISSING:
+        return np.full(len(data.items), np.nan)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", CalibrationWarning)
-        fit = fit_scored(data.scored[::step], tolerance=1e-3, max_iterations=100)
+        fit = fit_scored(scored, tolerance=1e-3, max_iterations=100)
     return np.where(np.isin(np.arange(len(data.items)), list(fit.degenerate)), np.nan, fit.a)
 
 

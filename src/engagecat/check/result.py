@@ -62,7 +62,7 @@ class DataCheck:
             f"{summary['responses']:,.0f} responses, {each} a person; "
             f"{summary['missing']:.1%} missing; accuracy {_percent(summary['accuracy'])}",
         ]
-        if "rte" not in summary:
+        if np.isnan(summary.get("rte", np.nan)):
             return [*lines, "No times, so engagement is not checked"]
         for name, values, kind in (
             ("RTE", self.persons["rte"], "persons"),

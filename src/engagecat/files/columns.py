@@ -11,7 +11,7 @@ from engagecat.files.header import label
 from engagecat.files.table import Table
 
 _PROSE = re.compile(r"text|option_.*", re.IGNORECASE)
-_CODE = re.compile(r"0\d|\d{19,}$")
+_CODE = re.compile(r"0\d")
 _INFINITE = {"inf": np.inf, "-inf": -np.inf}
 _WORDS = {key(blank): np.nan for blank in BLANKS} | _INFINITE
 _TRUTH = {"true": True, "false": False}
@@ -58,9 +58,11 @@ def attribute(table: Table, column: pd.Series, mark: str | None, *, numeric: boo
             own not in notation.readings(word) or grouped or _CODE.match(word)
         ):
             return words
-    if all(re.fullmatch(r"-?\d{1,18}", number) for number in numbers):
+    if all(re.fullmatch(r"-?\d+", number) for number in numbers):
         whole = pd.Series(list(map(int, numbers)), words.dropna().index)
-        return whole.astype("Int64").reindex(column.index) if words.hasnans else whole
+        if whole.dtype == object:  # Too long for any integer type, so a code.
+            return words
+        return whole.convert_dtypes().reindex(column.index) if words.hasnans else whole
     return pd.Series(list(map(float, numbers)), words.dropna().index).reindex(column.index)
 
 

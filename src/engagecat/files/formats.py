@@ -87,8 +87,8 @@ class Delimited:
         for number, row in enumerate(islice(self.rows(), skip, None), skip + 1):
             if len(row) > width or (len(row) < needed and filled(row)):
                 raise ValueError(
-                    f"Row {number}, which starts {row[0][:30]!r}, ends after field {len(row)}, but the header "
-                    f"has {needed}. Mend or remove the row."
+                    f"Row {number}, which starts {row[0][:30]!r}, ends after field {len(row)}, but the "
+                    f"header has {needed}. Mend or remove the row."
                 )
 
     def _count_delimiters(self, width: int) -> int:

@@ -182,7 +182,7 @@ class Table:
             for row, cell in frame[position].dropna().items():
                 if filled([cell]):
                     raise ValueError(
-                        f"Row {row} has {str(cell)[:30]!r} in column {position + 1}, which has no header. "
+                        f"Row {row} has {label(cell)[:30]!r} in column {position + 1}, which has no header. "
                         "Name the column, or look for a stray delimiter on that row."
                     )
         return frame[list(self._positions.values())].set_axis(list(self._positions), axis=1)
