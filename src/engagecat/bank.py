@@ -26,6 +26,8 @@ PARAMETERS: dict[str, _Check] = {
     "b": _FINITE,
     "c": _SHARE,
     "upper": _SHARE,
+    "ability_mean": _FINITE,
+    "ability_sd": _POSITIVE,
     "le_a": _FINITE,
     "le_b": _FINITE,
     "rapid": _THRESHOLD,
@@ -78,7 +80,7 @@ class ItemBank:
         self._require(self.c < self.upper, "c must be below upper")
         if self.has("rapid", "idle"):
             self._require(~(self.column("rapid") > self.column("idle")), "rapid must not exceed idle")
-        for name in filter(self.has, POPULATION):
+        for name in filter(self.has, ("ability_mean", "ability_sd", *POPULATION)):
             values = self.column(name)
             self._require(values == values[0], f"{name} describes the population, so it must be one value")
         self._check_joint()
@@ -115,6 +117,18 @@ class ItemBank:
     @cached_property
     def curves(self) -> Curves:
         return Curves(self.a, self.b, self.c, self.upper)
+
+    @property
+    def ability(self) -> tuple[float, float]:
+        """The population's mean and SD: 0 and 1, unless a Rasch or anchored calibration estimated them."""
+        mean, sd = self._parameters.get("ability_mean", [0]), self._parameters.get("ability_sd", [1])
+        return float(mean[0]), float(sd[0])
+
+    @cached_property
+    def standard_curves(self) -> Curves:
+        """The curves on the scale where the population is standard normal."""
+        mean, sd = self.ability
+        return Curves(self.a * sd, (self.b - mean) / sd, self.c, self.upper)
 
     @property
     def is_joint(self) -> bool:
@@ -175,6 +189,10 @@ class ItemBank:
                 f"The bank has the joint model's column {ids.listed(present)} but lacks "
                 f"{ids.listed(absent, len(absent))}. Add what is lacking, or drop or rename what is there."
             )
+        if self.ability != (0, 1):
+            raise ValueError(
+                "In the joint model ability_mean is 0 and ability_sd is 1, so drop those columns."
+            )
         if np.linalg.eigvalsh(self.trait_correlation)[0] < 1e-6:
             values = ", ".join(f"{name} = {self.column(name)[0]:g}" for name in CORRELATIONS)
             raise ValueError(f"No three traits can have the bank's correlations: {values}.")
@@ -184,7 +202,7 @@ class ItemBank:
             raise ValueError(f"Bank column {rule}: see item {ids.listed(self.items[~good])}.")
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self.a)
 
     def __repr__(self) -> str:
         return f"ItemBank of {len(self):,} items\n{self._frame.to_string(max_rows=10, max_cols=12)}"

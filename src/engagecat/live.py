@@ -16,7 +16,7 @@ import pandas as pd
 from engagecat import arguments, documents, ids
 from engagecat.arrays import MISSING, Seed
 from engagecat.bank import PARAMETERS
-from engagecat.cat.design import Design
+from engagecat.cat.design import PER_PERSON, Design
 from engagecat.cat.history import History
 from engagecat.cat.scorers import rescored
 from engagecat.cat.step import Batch, final_scores
@@ -219,12 +219,10 @@ class LiveTest:
 
 @lru_cache(maxsize=16)
 def _ready(design: Design) -> Design:
-    """With exposure control fitted on standard normal examinees who answer as the bank says."""
+    """With exposure control fitted on simulated examinees from the bank's population."""
     # Settings given person by person do not apply to these people.
-    defaults = {"prior_mean": 0.0, "prior_sd": 1.0, "start_theta": None}
-    common = {
-        name: value for name, value in defaults.items() if pd.api.types.is_list_like(getattr(design, name))
-    }
+    personal = (name for name in PER_PERSON if pd.api.types.is_list_like(getattr(design, name)))
+    common = dict.fromkeys(personal)
     people = Simulated(Population(design.bank, _FITTING_PEOPLE, rng=0))
     # On a bank with no time model, their times are unknown, as when a timer fails.
     people.has_times = True

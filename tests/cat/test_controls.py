@@ -148,3 +148,19 @@ def test_a_design_keeps_its_own_copy_and_survives_pickling():
 def test_a_bad_setting_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         run(**options)
+
+
+def test_a_rescaled_bank_gives_the_same_tests_on_its_own_scale():
+    scaled = BANK.assign(a=BANK.a / 2, b=2 * BANK.b + 1, ability_mean=1.0, ability_sd=2.0)
+    first, second = (
+        simulate.run(ec.Design(bank, max_items=8, stop_se=None), data, rng=0).persons[["theta", "truth"]]
+        for bank in (BANK, scaled)
+        for data in [simulate.Population(bank, 50, rng=0).sample(rng=0)]
+    )
+    pd.testing.assert_frame_equal(2 * first + 1, second, atol=1e-4)
+    spreads = [ec.forms.Predictor(bank).predict(BANK.items[:20]).score.std() for bank in (BANK, scaled)]
+    assert spreads[0] == pytest.approx(spreads[1])
+
+
+def test_a_test_may_be_longer_than_what_exclusions_leave():
+    assert (run(max_items=99, stop_se=None, exclude=["q1"]).persons.n_items == 59).all()

@@ -28,7 +28,7 @@ from engagecat.selection.shadow import ShadowPlan
 
 Estimator = Literal["eap", "map", "ml", "wle"]
 
-_PER_PERSON = ("prior_mean", "prior_sd", "start_theta")
+PER_PERSON = ("prior_mean", "prior_sd", "start_theta")
 _OPTIONAL_NUMBERS = {
     arguments.count: ("max_items", "max_shown"),
     arguments.positive: ("stop_se", "stop_change", "min_information", "max_seconds", "max_exposure"),
@@ -66,10 +66,10 @@ class Design:
     """Until there is both a right and a wrong answer, "ml" is MAP, as in mirtCAT."""
     final: Estimator | Literal["unborrowed"] | None = None
     """The estimator of the reported score, if not the interim one."""
-    prior_mean: Any = 0.0
-    """Per person."""
-    prior_sd: Any = 1.0
-    """Per person."""
+    prior_mean: Any = None
+    """Per person; by default the bank's `ability`, which is usually 0."""
+    prior_sd: Any = None
+    """Per person; by default the bank's, which is usually 1."""
     discount: Discount | None = None
     """Which estimates drop flagged responses: "never", "final" or "always". By default the rule says."""
     max_shown: int | None = None
@@ -118,7 +118,7 @@ class Design:
     def _own_settings(self) -> None:
         """Copy what the caller could change later."""
         own: dict[str, Any] = {
-            name: deepcopy(getattr(self, name)) for name in (*_PER_PERSON, "content", "totals")
+            name: deepcopy(getattr(self, name)) for name in (*PER_PERSON, "content", "totals")
         }
         own["rule"] = Rule.of(self.rule)
         own["admission"] = (
@@ -146,10 +146,10 @@ class Design:
                     check(name, getattr(self, name))
         for name in ("min_items", "start_top", "randomesque"):
             arguments.count(name, getattr(self, name))
-        for name in _PER_PERSON:
+        for name in PER_PERSON:
             if getattr(self, name) is not None and not np.isfinite(_values(getattr(self, name))).all():
                 raise ValueError(f"{name} must be finite for everyone.")
-        arguments.positive("prior_sd", float(_values(self.prior_sd).min()))
+        arguments.positive("prior_sd", float(_values(self._prior[1]).min()))
         if self.max_items is not None and self.min_items > self.max_items:
             raise ValueError(
                 f"min_items is {self.min_items}, more than max_items, which is {self.max_items}."
@@ -193,10 +193,11 @@ class Design:
     def scores(self) -> Rule:
         return Rule.of(self.rule)
 
-    @property
+    @cached_property
     def length(self) -> int:
         """The slots of a full-length test."""
-        return min(self.max_items or len(self.bank), len(self.bank))
+        usable = len(self.bank) - len(set(self.bank.locate(self._excluded)))
+        return max(min(self.max_items or usable, usable), 1)
 
     @property
     def most_shown(self) -> int:
@@ -235,6 +236,19 @@ class Design:
         }
         return next((name for name, needed in needs.items() if needed), None)
 
+    @property
+    def _prior(self) -> tuple[Any, Any]:
+        mean, sd = self.bank.ability
+        return (
+            mean if self.prior_mean is None else self.prior_mean,
+            sd if self.prior_sd is None else self.prior_sd,
+        )
+
+    @property
+    def _excluded(self) -> Iterable[object]:
+        """The items that nobody gets."""
+        return () if isinstance(self.exclude, Mapping) else self.exclude
+
     @cached_property
     def model(self) -> Model:
         # The SE stop bounds how narrow the posterior gets only where nothing can hold the stop back.
@@ -243,8 +257,8 @@ class Design:
             self.bank.curves,
             n_items=max(self.most_shown, SHARED_UP_TO),
             stop_se=None if held_back else self.stop_se,
-            prior_mean=_values(self.prior_mean)[:, None],
-            prior_sd=np.quantile(_values(self.prior_sd), [0, 1]),
+            prior_mean=_values(self._prior[0])[:, None],
+            prior_sd=np.quantile(_values(self._prior[1]), [0, 1]),
         )
         return Model(self.bank, nodes, self.most_shown)
 
@@ -258,13 +272,15 @@ class Design:
 
     @cached_property
     def plan(self) -> ContentPlan | ShadowPlan | None:
-        common = () if isinstance(self.exclude, Mapping) else self.exclude
+        common = self._excluded
         if not (self.content or self.enemies or self.include or common or self.totals or self.shadow):
             return None
         include = self.bank.items[np.union1d(self.opening, self.bank.locate(self.include))]
         blueprint = Blueprint(self.content, self.enemies, tuple(include), common, self.totals)
         constraints = blueprint.compile(self.bank, self.length)
-        return ShadowPlan(constraints) if self.shadow or self.totals else ContentPlan(constraints)
+        if self.shadow or self.totals:
+            return ShadowPlan(constraints)
+        return ContentPlan(constraints, depth=max(self.randomesque, self.start_top))
 
     @cached_property
     def admitted(self) -> Floats | None:
@@ -289,7 +305,10 @@ class Design:
 
     def cohort(self, persons: pd.Index, seed: int, timed: bool = True) -> Cohort:
         """These people, each with their own prior, start and exclusions."""
-        mean, sd = (per_person(name, getattr(self, name), persons) for name in ("prior_mean", "prior_sd"))
+        mean, sd = (
+            per_person("prior_mean", self._prior[0], persons),
+            per_person("prior_sd", self._prior[1], persons),
+        )
         start = mean if self.start_theta is None else per_person("start_theta", self.start_theta, persons)
         owners, items = self._exclusions
         rows = ids.positions(owners, persons) if owners else items

@@ -63,7 +63,9 @@ class History:
     def _fitted(self, model: str) -> Curves:
         if self.prior is None:
             return scores.fitted(self.scored, model, self.items)
-        table = np.array([getattr(self.prior.bank, name) for name in ("a", "b", "c", "upper")])
+        table = np.array(
+            [getattr(self.prior.bank.standard_curves, name) for name in ("a", "b", "c", "upper")]
+        )
         if (own := ~self.borrowed).any():
             curves = scores.fitted(self.scored[:, own], model, self.items[own])
             table[:, own] = curves.a, curves.b, curves.c, curves.upper

@@ -43,7 +43,7 @@ class FullEffort:
 
     def right(self, items: Ints, n_items: int | None = None) -> tuple[Floats, Floats]:
         """The chances of a right answer (items x nodes), and the nodes' weights."""
-        return scores.at_nodes(self.bank.curves[items], n_items)
+        return scores.at_nodes(self.bank.standard_curves[items], n_items)
 
     def time(self, items: Ints) -> TimeDistribution:
         """A mixture over the population's nodes. At each, a sum of times is close to lognormal."""

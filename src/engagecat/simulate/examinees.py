@@ -90,7 +90,7 @@ class Replay:
             effortful = (
                 source.scored if self._flagged is None else source.scored | -self._flagged.view(np.int8)
             )
-            self.truth = estimate("eap", _taken(effortful, columns), bank.curves).theta
+            self.truth = estimate("eap", _taken(effortful, columns), bank.curves, *bank.ability).theta
             self.reference = FULL_TEST
         elif isinstance(truth, Reference):
             self.truth, self.reference = per_person("truth", truth.theta, source.persons), truth.name

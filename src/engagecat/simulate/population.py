@@ -26,7 +26,7 @@ class Population:
     """People who answer from the true parameters in `bank`.
 
     A joint bank gives people who sometimes guess. Any other bank gives fully engaged people, with times if it
-    holds the time model. Give `n_persons` for standard normal abilities, or give the abilities as `theta`.
+    holds the time model. Give `n_persons` for the bank's population, or give the abilities as `theta`.
 
     `rng` fixes who the people are. Their luck on each item is fixed by the `rng` of `sample` or of the run.
     """
@@ -137,8 +137,8 @@ class Population:
         """Ability, engagement and speed, a row each. Ability is first, so that given ones can replace it."""
         luck = Luck.of(self._seed, self.persons[rows], self.bank.items[:0])
         z = [luck.normal(f"true {trait}") for trait in ("ability", "engagement", "speed")]
-        if self._theta is not None:
-            z[0] = self._theta[rows]
+        mean, sd = self.bank.ability
+        z[0] = mean + sd * z[0] if self._theta is None else self._theta[rows]
         root = np.linalg.cholesky(self.bank.trait_correlation) if self.bank.is_joint else np.eye(3)
         root[2] *= self.bank.column("speed_sd")[0] if self.has_times else 0
         # Not a matrix product, whose rounding depends on the size of the block.
