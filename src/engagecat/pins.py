@@ -1,0 +1,127 @@
+"""Pin a result to a file, and assert later that a rerun matches it."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from engagecat import arguments, documents
+from engagecat.files.atomic import PathLike, replacing
+from engagecat.simulate import Comparison, Result, Study, fingerprints, sketches
+
+__all__ = ["assert_matches", "save"]
+
+_KIND, _VERSION = "pin", 1
+_PER_PERSON = ("theta", "se", "n_items", "seconds", "truth")
+
+
+def save(result: Result | Comparison, path: PathLike) -> None:
+    """Write the settings, seed, fingerprints, versions and figures of a run, comparison or study as JSON."""
+    text = documents.dumps(_KIND, _VERSION, _record(result), indent=1)
+    with replacing(path) as temporary:
+        temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def assert_matches(result: Result | Comparison, path: PathLike, *, tolerance: float = 1e-6) -> None:
+    """Raise an AssertionError that says what moved since `save`, or that there is no pin.
+
+    Bank parameters and figures may differ by `tolerance`, which is relative for numbers above 1. Settings and
+    data may differ by rounding alone. Another seed or version is no failure in itself.
+    """
+    __tracebackhide__ = True
+    arguments.positive("tolerance", tolerance)
+    now, file = _record(result), Path(path).expanduser()
+    if not file.exists():
+        raise AssertionError(f"There is no pin at {file.absolute()}. Make one with pins.save(result, path).")
+    try:
+        pinned = documents.loads(file.read_bytes(), _KIND, _VERSION)
+        moved, notes = _moved(pinned, now, tolerance), _notes(pinned, now)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    if moved:
+        raise AssertionError(
+            f"The result does not match the pin {path} (tolerance {tolerance:g}):{moved}{notes}\n"
+            "If the change is intended, pin it with pins.save(result, path)."
+        )
+
+
+def _moved(pinned: dict[str, Any], now: dict[str, Any], tolerance: float) -> str:
+    limits = {
+        "settings": sketches.ROUNDING,
+        "data": sketches.ROUNDING,
+        "bank": tolerance,
+        "figures": tolerance,
+        "per person": tolerance,
+    }
+    # Each part has its own share of the message, so that many figures cannot hide their cause.
+    return "".join(
+        sketches.listing(list(sketches.changes(pinned[part], now[part], limit, part)))
+        for part, limit in limits.items()
+    )
+
+
+def _notes(pinned: dict[str, Any], now: dict[str, Any]) -> str:
+    notes = list(sketches.changes(pinned["versions"], now["versions"], 0, "versions"))
+    if pinned["seed"] != now["seed"]:
+        notes.append(
+            f"seed: from {pinned['seed']} to {now['seed']}. If the run draws at random, pass rng={pinned['seed']}."
+        )
+    return "\nThese differ too, which may or may not matter:" + sketches.listing(notes) if notes else ""
+
+
+def _record(result: Result | Comparison) -> dict[str, Any]:
+    if not isinstance(result, Result | Comparison):
+        raise TypeError(f"A pin holds a Result, Comparison or Study, not {type(result).__name__}.")
+    first = result if isinstance(result, Result) else result.first
+    data = fingerprints.Describer(code=False)(first.source) | {"judged against": first.reference}
+    parts = _parts(result) if isinstance(result, Result) else _compared(result)
+    if "true bank" in data:
+        parts["bank"]["of the population"] = data.pop("true bank")
+    return {"seed": first.seed, "versions": fingerprints.versions(), "data": data} | parts
+
+
+def _compared(comparison: Comparison) -> dict[str, Any]:
+    labels = {
+        key: ", ".join(map(str, key)) if isinstance(key, tuple) else str(key) for key in comparison.results
+    }
+    each = {label: _parts(comparison[key]) for key, label in labels.items()}
+    parts = {part: {label: each[label][part] for label in each} for part in next(iter(each.values()))}
+    for key, label in labels.items():
+        parts["settings"][label]["baseline"] = labels[comparison.baselines[key]]
+        if isinstance(comparison, Study):
+            parts["settings"][label] |= {"hold_out": comparison.hold_out, "missing": comparison.missing}
+    banks = list(parts["bank"].values())
+    if all(bank == banks[0] for bank in banks):
+        parts["bank"] = banks[0]
+    return parts
+
+
+def _parts(result: Result) -> dict[str, Any]:
+    design, persons = result.design, result.persons
+    settings = fingerprints.Describer(code=False).settings(design)
+    if design.max_exposure is not None:
+        # Fitted in the run, so an outcome and not a setting.
+        settings.pop("admission", None)
+    columns = persons[[*_PER_PERSON, "stop_reason"]].assign(items=_sequences(result, persons.index))
+    columns["stop_reason"] = sketches.weights(pd.Index(persons["stop_reason"]), 1)[0]
+    per_person = fingerprints.table(columns)
+    for name in ("stop_reason", "items"):
+        # These numbers stand for labels, so their mean says nothing.
+        per_person[name]["mean"] = None
+    return {
+        "settings": settings,
+        "bank": fingerprints.bank(design.bank),
+        "figures": {name: None if math.isnan(value) else value for name, value in result.summary().items()},
+        "per person": per_person,
+    }
+
+
+def _sequences(result: Result, persons: pd.Index) -> np.ndarray:
+    """A number for each person that depends on their items and on the order of them."""
+    log, items = result.log, result.design.bank.items
+    codes = sketches.weights(items, 1)[0][items.get_indexer(log["item"])] / np.sqrt(log["position"])
+    return np.bincount(persons.get_indexer(log["person"]), codes, len(persons))
