@@ -236,6 +236,13 @@ def test_a_log_feeds_back(tmp_path):
     log.to_csv(tmp_path / "log.csv")
     for back in (ec.ResponseData.from_long(log), read_data(log), read_data(tmp_path / "log.csv")):
         assert back.fingerprint == data.fingerprint
+    live = ec.LiveTest(ec.Design(bank, ec.selection.mfi(), max_items=2), "new")
+    answered = live.item
+    live.answer(True, 3)
+    live.skip(4)
+    both = ec.ResponseData.combine([data, live.log])
+    assert both.responses.loc["new"].dropna().to_dict() == {answered: 1}
+    assert both.times.loc["new"].sum() == 7
 
 
 @pytest.mark.parametrize(

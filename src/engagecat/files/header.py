@@ -51,10 +51,11 @@ def find_header(rows: Rows) -> int | None:
     widest = max((len(cells) for _, cells in kept), default=0)
     for (position, cells), (_, below) in pairwise([*kept, (0, [])]):
         over_row_names = len(cells) == widest - 1 and not filled(rows[position][:1])
-        if not over_row_names and (2 * len(cells) <= widest or cells[0].startswith("# ")):
+        if not over_row_names and 2 * len(cells) <= widest:
             continue
         # Group names and notes are narrower than the row of names that follows them.
-        if over_row_names or len(below) <= len(cells) or not _are_names(below):
+        note = len(below) > len(cells) or cells[0].startswith("# ")
+        if over_row_names or not note or not _are_names(below):
             return position
     return None
 

@@ -158,6 +158,8 @@ class Table:
             self._name_columns([str(position) for position in range(self._width)], "the table")
             return
         names = [label(self.verbatim(cell)) for cell in sample[row]]
+        # NumPy's savetxt writes the header as a comment.
+        names[:1] = [name.removeprefix("# ") for name in names[:1]]
         # R's write.table leaves out the header of the row names.
         if self.text and all(len(cells) == len(names) + 1 and filled(cells[-1:]) for cells in body):
             names = [ROW_NAMES, *names] if len({cells[0] for cells in body}) == len(body) else names
