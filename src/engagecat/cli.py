@@ -233,7 +233,7 @@ def _study(options: argparse.Namespace, warned: list[str]) -> None:
         rng=options.seed,
         progress=not options.quiet,
     )
-    notes = [textwrap.fill(in_flags(note), 100, break_on_hyphens=False) for note in subject.caveats(study)]
+    notes = [textwrap.fill(note, 100, break_on_hyphens=False) for note in subject.caveats(study)]
     print(study, *notes, sep="\n\n", flush=True)
     if options.out is not None:
         written = folder.write_folder(

@@ -21,8 +21,8 @@ BLACK, ORANGE, GREEN, BLUE, RED, PINK, SKY = COLOURS = (
     "#000000", "#E69F00", "#009E73", "#0072B2", "#D55E00", "#CC79A7", "#56B4E9",
 )  # fmt: skip
 GREY = "#777777"
-_DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 1.5)), (0, (8, 2)))
-_MARKERS = "os^DvPX*"
+_DASHES = ((), (5, 2), (1, 1.2), (5, 1.5, 1, 1.5), (2.5, 1.5), (9, 2), (4, 1, 1, 1, 1, 1), (1, 3))
+_MARKERS = "os^DvPX*<"
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For text that may hold a user's ids and names."""
@@ -35,12 +35,12 @@ def require(module: str = "matplotlib") -> Any:
 
 
 def line_style(number: int) -> dict[str, Any]:
-    return {"color": COLOURS[number % 7], "linestyle": _DASHES[number % 6], "linewidth": 1.4}
+    return {"color": COLOURS[number % 7], "linestyle": (0, _DASHES[number % 8]), "linewidth": 1.4}
 
 
 def marked_style(number: int) -> dict[str, Any]:
     hollow = {"markerfacecolor": "none"} if number % 2 else {}
-    return line_style(number) | {"marker": _MARKERS[number % 8], "markersize": 4.5} | hollow
+    return line_style(number) | {"marker": _MARKERS[number % 9], "markersize": 4.5} | hollow
 
 
 class Canvas:
@@ -79,9 +79,9 @@ class Canvas:
 
     def label(self, x: str, y: str, title: str, headings: Sequence[str] = ()) -> None:
         """Name the axes and the plot. `headings` name the panels."""
-        above = self._figure is not None and len(self.panels) > 1
+        above = self._figure is not None and (len(self.panels) > 1 or any(headings) or not y)
         if above:
-            self._figure.suptitle(textwrap.fill(title, 100), fontsize="medium", **PLAIN)
+            self._figure.suptitle(textwrap.fill(title, 60 + 15 * self._across), fontsize="medium", **PLAIN)
         for number, panel in enumerate(self.panels):
             first = number % self._across == 0
             lines = [textwrap.fill(title, 75) if number == 0 and not above else "", *headings[number:][:1]]

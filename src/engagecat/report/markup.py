@@ -26,9 +26,7 @@ def tag(name: str, /, *parts: object, **attributes: object) -> Html:
 def number(value: float, form: str, signed: bool = False) -> str:
     if math.isnan(value):
         return "\N{EN DASH}"
-    text = format(value, f"z{form}")
-    plus = signed and value > 0 and text != format(0, form)
-    return "+" * plus + text.replace("-", "\N{MINUS SIGN}")
+    return format(value, ("+" if signed and value else "z") + form).replace("-", "\N{MINUS SIGN}")
 
 
 def table(headings: Sequence[object], groups: Mapping[str, Rows]) -> Html:

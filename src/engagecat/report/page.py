@@ -148,11 +148,12 @@ def _differences(contents: Contents, tables: PageTables, figure: Html) -> list[H
         "In tables, bold marks an interval that excludes zero. The intervals take the bank as given, and "
         "are not adjusted for how many there are."
     )
-    return [tag("p", words), figure, folded("Every criterion", tables.differences(tables.known(CRITERIA)))]
+    every = tables.differences(tables.known(name for name in CRITERIA if name != "unrecorded"))
+    return [tag("p", words), figure, folded("Every criterion", tag("div", every, class_="dense"))]
 
 
 def _banded(tables: PageTables, by: str, opened: str = "") -> list[Html]:
-    note = _note("Under a value stand its difference from the baseline and the paired 95% interval.")
+    note = _note("With a value come any difference from the baseline and its paired 95% interval.")
     return [
         folded(f"{CRITERIA[name][0]} by {by}", tables.banded(by, name), note, opened=name == opened)
         for name in ("rmse", "bias", "coverage")

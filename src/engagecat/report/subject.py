@@ -37,8 +37,8 @@ _REFERENCES = {
     FULL_TEST: (
         "The reference is each person's EAP on all their responses but the flagged ones. It is built from "
         "the same responses and flags as the tests, so it flatters rules that drop or avoid flagged "
-        "responses, and overstates coverage. A held-out half of the bank is fairer: in a study, use "
-        "hold_out='both'."
+        "responses, and overstates coverage. A held-out half of the bank is fairer: use --hold-out both, "
+        "or simulate.hold_out in Python."
     ),
     "EAP on a held-out half of the bank": (
         "The reference is each person's EAP, without flagged responses, on a half of the bank that no test "
@@ -87,6 +87,11 @@ def caveats(comparison: Comparison) -> list[str]:
                 f"People have {recorded:.1f} recorded responses on average, and the longest tests take "
                 f"{longest:.1f} items, which leaves the rules little to choose from. Shorter tests, such "
                 f"as of {max(round(recorded / 2), 1)} items, tell more."
+            )
+        if (unrecorded := first.summary()["unrecorded"]) > 0.5:
+            notes.append(
+                f"On {unrecorded:.0%} of the picks of {first.label}, the best item had no recorded response, "
+                "so the replay differs from a real adaptive test."
             )
     if any(result.design.scores.oracle for result in comparison.results.values()):
         notes.append(ORACLE)

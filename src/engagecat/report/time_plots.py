@@ -68,8 +68,8 @@ def _plot(
         if 0 < cut < np.inf:
             panel.axvline(cut, color=BLACK, linestyle="--", linewidth=1)
             words = f" {float(f'{cut:.3g}'):g} s "
-            panel.text(cut, 0.62, words, transform=panel.get_xaxis_transform(), ha=side, fontsize="small")
-    panel.set(xscale="log", xlim=edges[[0, -1]], ylim=(0, 1.35 * top.max()))
+            panel.text(cut, 0.72, words, transform=panel.get_xaxis_transform(), ha=side, fontsize="small")
+    panel.set(xscale="log", xlim=edges[[0, -1]], ylim=(0, 1.45 * top.max()))
     ticker = require("matplotlib.ticker")
     steps = (1, 2, 5) if edges[-1] / edges[0] < 2_000 else (1,)
     panel.xaxis.set(

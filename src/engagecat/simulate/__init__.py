@@ -2,6 +2,7 @@
 
 from engagecat.simulate import behaviours
 from engagecat.simulate.comparison import Comparison, compare
+from engagecat.simulate.experiments import Experiment, experiment
 from engagecat.simulate.holdout import HoldOut, hold_out
 from engagecat.simulate.paper import METHODS, Study, study
 from engagecat.simulate.population import Population
@@ -13,12 +14,14 @@ from engagecat.simulate.synthetic import synthetic_data, synthetic_population
 __all__ = [
     "METHODS",
     "Comparison",
+    "Experiment",
     "HoldOut",
     "Population",
     "Result",
     "Study",
     "behaviours",
     "compare",
+    "experiment",
     "fitted_population",
     "hold_out",
     "run",

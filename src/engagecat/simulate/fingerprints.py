@@ -10,6 +10,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, partial
+from logging import Logger
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -157,7 +158,7 @@ class Describer:
         }
 
     def _program(self, value: Any) -> Any:
-        """Functions, classes and other objects."""
+        """Functions, classes and other objects. What is installed is known by its name."""
         match value:
             case MethodType():
                 return {"function": self(value.__func__), "self": self(value.__self__)}
@@ -165,6 +166,10 @@ class Describer:
                 return self._function(value)
             case ModuleType():
                 return value.__name__
+            case Logger():
+                return value.name
+            case np.random.Generator():
+                return {"generator": digest(repr(value.bit_generator.seed_seq))}
             case type() if _is_users(value):
                 return self._members(value)
             case property():
@@ -217,8 +222,6 @@ class Describer:
     def _instance(self, value: Any) -> Any:
         kind = type(value)
         foreign = not (_is_users(kind) or kind.__module__.startswith("engagecat."))
-        if foreign and " at 0x" not in (text := repr(value)):
-            return text if len(text) < 100 else digest(text)
         slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
         state = {
             name: self(getattr(value, name, None))
@@ -226,6 +229,9 @@ class Describer:
             if not name.startswith("_" if foreign else "__")
             and not isinstance(getattr(kind, name, None), cached_property)
         }
+        # Paths, dates and the like show their value only in print, where an address would differ in each run.
+        if foreign and not state and " at 0x" not in (text := repr(value)):
+            return text if len(text) < 100 else digest(text)
         return {"class": self._members(kind) if _is_users(kind) else kind.__name__} | state
 
 

@@ -1,0 +1,202 @@
+"""Time engagecat beside its peers, on fresh banks. Run it on an idle machine, with the `benchmark` extra.
+
+python tests/benchmarks/speed.py [targets] [rules] [controls] [others] [scale] [single] [by_items] [by_people]
+"""
+
+import os
+import platform
+import subprocess
+import sys
+import warnings
+from functools import partial
+
+
+import numpy as np
+import pandas as pd
+import peers
+from features import by_items, by_people, single
+from mirt import cat
+from timing import AREAS, duration, population, rng, row, seconds, table, workload
+
+import engagecat as ec
+from engagecat import irt, selection, simulate
+
+
+def replay(bank, data, rule=None, **options):
+    """All that a user waits for: the design, the reference abilities, the run and its summary."""
+    return lambda: simulate.run(ec.Design(bank, rule or selection.mfi(), **options), data).summary()
+
+
+def versus(name, ours, theirs):
+    row(name, duration(ours), duration(theirs), f"{theirs / ours:,.1f}x")
+
+
+def targets():
+    table("Against Python mirt", "Work", "engagecat", "Python mirt", "Ratio")
+    for n, n_items, length in (21_811, 120, 30), (20_000, 1_000, 40), (500, 60, 15):
+        bank, theta, data = workload(n, n_items)
+        works = (
+            replay(bank, data, max_items=length),
+            peers.simulation(bank, theta, length),
+            peers.kernel(bank, theta, length),
+        )
+        ours, theirs, kernel = seconds(*works, rounds=7, budget=10)
+        versus(f"MFI, {n:,} x {n_items:,}, at most {length} items", ours, theirs)
+        if n == 21_811:
+            versus("The same, against its bare Rust kernel", ours, kernel)
+    _, _, data = workload(21_811, 120, missing=0.1)
+    responses = data.responses
+    versus(
+        "2PL fit, 21,811 x 120, 10% missing",
+        *seconds(lambda: irt.fit(responses, prior=None), peers.fit(data)),
+    )
+
+    data = simulate.synthetic_data(rng=rng)
+    single = peers.simulation(ec.calibrate(data), data.truth.to_numpy(), 30)
+    ours, theirs = seconds(lambda: simulate.study(data, progress=False).table, single, budget=10)
+    versus("The whole study, against two of its MFI runs", ours, 2 * theirs)
+
+    people = population(21_811, 120)
+    joint = replay(people.bank, people.sample(rng=rng), selection.expected_information())
+    ours, theirs = seconds(
+        joint, peers.simulation(people.bank, people.traits.theta.to_numpy(), 30), budget=10
+    )
+    versus("Joint CAT, at most 30 items, against two of its MFI runs", ours, 2 * theirs)
+
+
+def rules():
+    table("Engagement rules, 21,811 x 120, at most 30 items", "Rule", "Time", "Over our MFI")
+    data = population(21_811, 120).sample(rng=rng)
+    bank, data = ec.calibrate(data), ec.ResponseData(data.responses, data.times)
+    tried = [
+        *simulate.METHODS.values(),
+        selection.effort_guided(interim=True),
+        selection.expected_information(),
+        selection.expected_information(per_second=True),
+        selection.Rule(lambda state: state.information * state.p_engaged, "A user's one-line rule"),
+    ]
+    times = seconds(*(replay(bank, data, rule) for rule in tried), rounds=7)
+    for rule, taken in zip(tried, times, strict=True):
+        row(rule.name, duration(taken), f"{taken / times[0]:.1f}x")
+
+
+def controls():
+    table(
+        "Controlled designs, 300 items, at most 20, time an examinee",
+        "Design",
+        "engagecat",
+        "Python mirt",
+        "Ratio",
+    )
+    bank, theta, data = workload(5_000, 300)
+    bounds = dict.fromkeys(AREAS, (5, 8))
+    admission = simulate.run(ec.Design(bank, max_items=20, max_exposure=0.25), data).design.admission
+    shadow = cat.ShadowTestSelection(20, blueprint=peers.blueprint(bank, bounds))
+    cost = rng.integers(10, 50, len(bank))
+    costly = cat.ShadowTestSelection(
+        20, blueprint=peers.blueprint(bank, bounds), item_costs=cost, max_cost=500
+    )
+    designs = {
+        "Randomesque": ({"randomesque": 5}, {"exposure_control": cat.Randomesque(5)}),
+        "Progressive": ({"progressive": True}, {"exposure_control": cat.ProgressiveRestricted()}),
+        "Sympson-Hetter, given its probabilities": (
+            {"admission": admission},
+            {"exposure_control": cat.SympsonHetter(admission.to_numpy())},
+        ),
+        "Content bounds": (
+            {"content": {"area": bounds}},
+            {"content_constraint": peers.blueprint(bank, bounds)},
+        ),
+        "Kullback-Leibler": ({"rule": selection.kullback_leibler()}, {"item_selection": "KL"}),
+        "Nearest difficulty": ({"rule": selection.nearest_difficulty()}, {"item_selection": "Urry"}),
+        "a-stratified": (
+            {"rule": selection.a_stratified(3)},
+            {"item_selection": cat.AStratified(3, 20, "b-matching")},
+        ),
+        "Random": ({"rule": selection.random()}, {"item_selection": "random"}),
+        **{
+            name.upper(): ({"estimator": name}, {"scoring_method": name.upper()})
+            for name in ("map", "ml", "wle")
+        },
+        "Classification": (
+            {"classify": ec.Interval(0), "stop_se": None},
+            {"stopping_rule": cat.ClassificationStop(0)},
+        ),
+        "Change in estimate": (
+            {"stop_change": 0.02, "stop_se": None},
+            {"stopping_rule": cat.ThetaChangeStop(0.02, 1)},
+        ),
+        "Shadow test, content": (
+            {"shadow": True, "content": {"area": bounds}, "stop_se": None},
+            {"item_selection": shadow, "stop_se": 1e-9},
+        ),
+        "Shadow test, content and a total": (
+            {"totals": {"cost": (None, 500)}, "content": {"area": bounds}, "stop_se": None},
+            {"item_selection": costly, "stop_se": 1e-9},
+        ),
+    }
+    for name, (ours, theirs) in designs.items():
+        # The peer's cost is per examinee on these paths, so a subsample measures it.
+        n, sample = (100, 10) if name.startswith("Shadow") else (5_000, 100)
+        some = data.select(persons=range(n))
+        works = (
+            replay(bank.assign(cost=cost), some, max_items=20, **ours),
+            peers.simulation(bank, theta[:sample], 20, **theirs),
+        )
+        taken = seconds(*works, rounds=3)
+        versus(name, taken[0] / n, taken[1] / sample)
+
+
+def others():
+    table("Against catsim and R, scaled up from a subsample", "Work", "engagecat", "Peer", "Ratio")
+    bank, theta, data = workload(21_811, 120)
+    ours, catsim = seconds(replay(bank, data), peers.catsim(bank, theta[:100], 30))
+    versus("MFI, 21,811 x 120: catsim, from 100 people", ours, catsim * 218.11)
+    if taken := peers.r_seconds("mirtCAT", bank, data.select(persons=range(100))):
+        versus("MFI, 21,811 x 120: mirtCAT, from 100 people", ours, taken * 218.11)
+        data = population(21_811, 120).sample(rng=rng)
+        responses = data.responses.mask(rng.random(data.shape) < 0.1)
+        data = ec.ResponseData(responses, data.times.where(responses.notna()))
+        fit, joint = seconds(
+            partial(irt.fit, responses, prior=None), partial(ec.calibrate, data, model="joint")
+        )
+        taken = peers.r_seconds("fit", bank, data)
+        versus("2PL fit, 21,811 x 120, 10% missing: R mirt, in full", fit, taken)
+        versus("Joint calibration of the same, against that 2PL fit", joint, taken)
+
+
+_ALONE = """
+import time, engagecat as ec
+from engagecat import simulate
+start = time.perf_counter()
+{work}
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(time.perf_counter() - start, peak.split()[1])
+"""
+
+
+def scale():
+    table("In a process of its own (Linux)", "Work", "Time", "Peak resident memory")
+    works = {"The whole study, with making its data": "simulate.study(progress=False).table"}
+    for n in 100_000, 1_000_000:
+        works[f"MFI, {n:,} simulated examinees, 1,000 items, at most 40"] = (
+            f"people = simulate.scenario('light', n_persons={n}, n_items=1000)\n"
+            "bank = ec.ItemBank(people.bank.to_frame()[['a', 'b']])\n"
+            "simulate.run(ec.Design(bank, max_items=40), people).summary()"
+        )
+    for name, work in works.items():
+        taken, kilobytes = subprocess.check_output([sys.executable, "-c", _ALONE.format(work=work)]).split()
+        row(name, duration(float(taken)), f"{int(kilobytes) * 1.024 / 1000:,.0f} MB")
+
+
+PARTS = {
+    part.__name__: part for part in (targets, rules, controls, others, scale, single, by_items, by_people)
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(
+        f"{os.cpu_count()} cores; Python {platform.python_version()}, NumPy {np.__version__}, pandas {pd.__version__}"
+    )
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()

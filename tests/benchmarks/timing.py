@@ -1,0 +1,70 @@
+"""Fresh inputs, and side-by-side timing."""
+
+import statistics
+import time
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+
+import engagecat as ec
+from engagecat import simulate
+
+AREAS = ["algebra", "geometry", "number"]
+rng = np.random.default_rng()
+
+
+def population(n_persons, n_items):
+    """People who sometimes guess, on a bank that no earlier run has seen."""
+    return simulate.scenario("light", n_persons=n_persons, n_items=n_items, rng=rng)
+
+
+def workload(n_persons, n_items, missing=0.0):
+    """A fresh 2PL bank, true abilities, and responses without times."""
+    a, b, theta = rng.lognormal(0.3, 0.3, n_items), rng.normal(-0.3, 1, n_items), rng.normal(size=n_persons)
+    responses = (rng.random((n_persons, n_items)) < ec.irt.probability(theta, a, b)).astype(float)
+    responses[rng.random(responses.shape) < missing] = np.nan
+    bank = ec.ItemBank.from_frame(pd.DataFrame({"a": a, "b": b, "area": np.resize(AREAS, n_items)}))
+    return bank, theta, ec.ResponseData(responses)
+
+
+def seconds(*works, rounds=5, budget=4.0):
+    """The median wall time of each. They take turns, so that a busy moment hits all alike."""
+    times = [[] for _ in works]
+    for _ in range(rounds):
+        for work, taken in zip(works, times, strict=True):
+            if sum(taken) < budget:
+                start = time.perf_counter()
+                work()
+                taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) for taken in times]
+
+
+def peak_mb(work):
+    """The most memory that Python and NumPy hold at once for the work, its inputs aside."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1] / 1e6
+    finally:
+        tracemalloc.stop()
+
+
+def duration(value):
+    return (
+        f"{value * 1000:.3g} ms"
+        if value < 0.9995
+        else f"{value:,.3g} s"
+        if value < 999
+        else f"{value:,.0f} s"
+    )
+
+
+def table(title, *columns):
+    print(f"\n## {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

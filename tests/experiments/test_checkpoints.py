@@ -1,0 +1,189 @@
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from experiments.material import BANK, DESIGN, PEOPLE, broken, logged, recorded
+from pandas.testing import assert_frame_equal
+from scipy import stats
+
+import engagecat as ec
+from engagecat import selection, simulate
+from engagecat.simulate import behaviours, sketches
+from engagecat.simulate.cells import Plan
+from engagecat.simulate.fingerprints import Describer
+
+POPULATIONS = {"normal": PEOPLE}
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    cells, run = [], Plan.__call__
+    monkeypatch.setattr(Plan, "__call__", lambda plan, cell: cells.append(cell) or run(plan, cell))
+    return cells
+
+
+def test_a_stored_checkpoint_keeps_opening(tmp_path, ran):
+    folder = shutil.copytree(Path(__file__).with_name("checkpoint-1"), tmp_path / "copy")
+    index = json.loads((folder / "experiment.json").read_text())
+    index["versions"]["engagecat"] = simulate.fingerprints.versions()["engagecat"]
+    (folder / "experiment.json").write_text(json.dumps(index))
+    resumed = simulate.experiment({"MFI": DESIGN}, POPULATIONS, 2, checkpoint=folder)
+    assert ran == [("MFI", "normal", 2)]
+    assert_frame_equal(resumed.cells, simulate.experiment({"MFI": DESIGN}, POPULATIONS, 2, rng=7).cells)
+
+
+def test_a_run_whose_process_ends_part_way_resumes(tmp_path):
+    script = f"""
+import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})
+from functools import partial
+from experiments.material import *
+design = partial(logged, {str(tmp_path)!r}, dies_at=4)
+simulate.experiment({{"MFI": design}}, {{"normal": PEOPLE}}, 6, checkpoint={str(tmp_path)!r})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 1
+    assert len(list(tmp_path.glob("cells/*.json"))) == 3
+    designs = {"MFI": partial(logged, str(tmp_path), dies_at=4)}
+    resumed = simulate.experiment(designs, {"normal": simulate.Population(BANK, 60)}, 6, checkpoint=tmp_path)
+    seeds = (tmp_path / "log").read_text().split()
+    assert len(seeds) == len(set(seeds)) == 6
+    whole = simulate.experiment({"MFI": DESIGN}, POPULATIONS, 6, rng=resumed.seed)
+    assert_frame_equal(resumed.table, whole.table, check_exact=True)
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_an_interrupt_keeps_the_finished_cells(tmp_path, monkeypatch, threaded):
+    run = Plan._run
+
+    def interrupted(plan, cell):
+        if cell.replication >= 3:
+            raise KeyboardInterrupt
+        return run(plan, cell)
+
+    monkeypatch.setattr(Plan, "_run", interrupted)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(KeyboardInterrupt):
+        simulate.experiment(
+            {"MFI": DESIGN}, POPULATIONS, 9, checkpoint=tmp_path, executor=pool if threaded else None
+        )
+    assert len(list(tmp_path.glob("cells/*.json"))) == 2
+
+
+def test_only_new_and_failed_cells_run_again(tmp_path, ran):
+    with pytest.warns(UserWarning, match="2 of 4"):
+        simulate.experiment(
+            {"a": DESIGN, "b": DESIGN.replace(rule=broken)}, POPULATIONS, 2, checkpoint=tmp_path
+        )
+    ran.clear()
+    simulate.experiment({"b": DESIGN}, POPULATIONS, 1, checkpoint=tmp_path)
+    found = simulate.experiment({"b": DESIGN, "a": DESIGN}, POPULATIONS, 3, checkpoint=tmp_path)
+    assert [(cell.design, cell.replication) for cell in ran] == [("b", 1), ("b", 2), ("b", 3), ("a", 3)]
+    assert len(found.cells) == 6
+
+
+def powered(power):
+    return lambda state: state.information**power
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"rng": 2**52 + 1}, "seed: from 4503599627370496 to 4503599627370497"),
+        ({"missing": "wrong"}, "missing: from 'skip' to 'wrong'"),
+        ({"design": {"stop_se": 0.3}}, "design 'a' > stop_se: from 0.25 to 0.3"),
+        ({"design": {"start_items": [3]}}, "design 'a' > start_items"),
+        ({"design": {"bank": BANK.assign(b=BANK.b[::-1])}}, "bank > columns > b: values changed"),
+        ({"design": {"rule": powered(3)}}, "reads > power: from 2 to 3"),
+        ({"design": {"rule": lambda state: -state.information}}, "rule > score > code"),
+        ({"people": simulate.Population(BANK, 61)}, "population 'normal' > people: from 60 to 61"),
+        ({"people": simulate.Population(BANK, theta=np.zeros(60))}, "traits > theta"),
+        ({"data": ec.ResponseData(1 - recorded().responses, recorded().times)}, "data > responses"),
+    ],
+)
+def test_different_settings_are_refused_and_nothing_is_touched(tmp_path, change, message):
+    def run(design=None, people=PEOPLE, data=None, **options):
+        designs = {"a": DESIGN.replace(**{"rule": powered(2)} | (design or {}))}
+        populations = {"normal": people, "class": data or recorded()}
+        simulate.experiment(designs, populations, 1, checkpoint=tmp_path, **{"rng": 2**52} | options)
+
+    run()
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
+    with pytest.raises(ValueError, match="different settings") as caught:
+        run(**change)
+    assert message in str(caught.value)
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
+    run()
+
+
+def test_recorded_data_keeps_its_baseline(tmp_path):
+    simulate.experiment({"a": DESIGN}, {"class": recorded()}, 1, checkpoint=tmp_path)
+    run = partial(
+        simulate.experiment, {"b": DESIGN, "a": DESIGN}, {"class": recorded()}, 1, checkpoint=tmp_path
+    )
+    with pytest.raises(ValueError, match="baseline > name: from 'a' to 'b'"):
+        run()
+    assert len(run(baseline="a").cells) == 2
+
+
+def defined(source):
+    scope = {
+        "np": np,
+        "pd": pd,
+        "stats": stats,
+        "behaviours": behaviours,
+        "selection": selection,
+        "__name__": "a_notebook",
+    }
+    exec(source, scope)
+    return json.loads(json.dumps(Describer(code=True)(scope["f"]), allow_nan=False))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "f = lambda s: s + #",
+        "W = #\nf = lambda s: [x * W for x in s]",
+        "def g(s): return g(s) + #\ndef f(s): return g(s)",
+        "def f(s, *, w=#): return s * w",
+        "W = np.r_[np.ones(50), #, np.nan]\nf = lambda s: s * W",
+        "W = pd.Series({'a': #})\nf = lambda s: s * W",
+        "W = {'a': {#, 'b', 'c'}}\nf = lambda s: s in {'x', 'y'} and W",
+        "D = stats.norm(0, #)\nf = lambda s: D.pdf(s)",
+        "class R:\n def __call__(self, s): return self.w\nf = R(); f.w = #",
+        "class R:\n @staticmethod\n def w(): return #\n def score(self, s): return self.w()\nf = R().score",
+        "import functools\n@functools.cache\ndef g(): return #\nf = lambda s: g()",
+        "import types\nconfig = types.ModuleType('config'); config.W = #\nf = lambda s: config.W",
+        "import types\nC = types.SimpleNamespace(w=np.r_[np.ones(999), #, np.ones(999)])\nf = lambda s: C.w",
+        "G = np.random.default_rng(#)\nf = lambda s: G.random()",
+        "import pathlib, logging\nP = pathlib.Path('#'), logging.getLogger('x')\nf = lambda s: P",
+        "f = behaviours.discouraged(#)",
+        "f = selection.weighted(selection.mfi_le(#), time=True)",
+    ],
+)
+def test_a_function_is_known_by_its_code_and_what_it_reads(source):
+    first, moved = (
+        defined(source.replace("#", "1")),
+        defined("\n\n" + source.replace("#", "1") + " # A comment"),
+    )
+    assert first == moved
+    assert list(sketches.changes(first, defined(source.replace("#", "2")), sketches.ROUNDING, "f"))
+
+
+def test_damaged_checkpoints_name_the_file(tmp_path):
+    run = partial(simulate.experiment, {"a": DESIGN}, POPULATIONS, 2, checkpoint=tmp_path)
+    whole, cell = run(), next(tmp_path.glob("cells/*.json"))
+    stored = json.loads(cell.read_text())
+    for text in "{", json.dumps(stored | {"version": 2}), json.dumps(stored | {"seed": 1}):
+        cell.write_text(text)
+        with pytest.raises(ValueError, match=cell.name):
+            run()
+    cell.unlink()
+    assert_frame_equal(run().cells, whole.cells, check_exact=True)
+    (tmp_path / "experiment.json").unlink()
+    with pytest.raises(ValueError, match="settings are unknown"):
+        run()
