@@ -1,6 +1,6 @@
 """Engagement-aware computerized adaptive testing."""
 
-from engagecat import engagement, forms, irt, selection, simulate
+from engagecat import engagement, forms, irt, pins, report, selection, simulate
 from engagecat.bank import ItemBank
 from engagecat.blueprint import Blueprint, BlueprintError
 from engagecat.calibration import calibrate
@@ -25,8 +25,10 @@ __all__ = [
     "engagement",
     "forms",
     "irt",
+    "pins",
     "read_bank",
     "read_data",
+    "report",
     "selection",
     "simulate",
     "write_bank",

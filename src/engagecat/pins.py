@@ -68,7 +68,8 @@ def _notes(pinned: dict[str, Any], now: dict[str, Any]) -> str:
     notes = list(sketches.changes(pinned["versions"], now["versions"], 0, "versions"))
     if pinned["seed"] != now["seed"]:
         notes.append(
-            f"seed: from {pinned['seed']} to {now['seed']}. If the run draws at random, pass rng={pinned['seed']}."
+            f"seed: from {pinned['seed']} to {now['seed']}. "
+            f"If the run draws at random, pass rng={pinned['seed']}."
         )
     return "\nThese differ too, which may or may not matter:" + sketches.listing(notes) if notes else ""
 

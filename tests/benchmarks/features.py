@@ -1,4 +1,4 @@
-"""Every public feature on small, usual and ten-times inputs: time, peak memory, and the peer where it has one."""
+"""Every public feature on small, usual and ten-times inputs: time, peak memory, and any peer's time."""
 
 import subprocess
 import sys

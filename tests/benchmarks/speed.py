@@ -10,7 +10,6 @@ import sys
 import warnings
 from functools import partial
 
-
 import numpy as np
 import pandas as pd
 import peers
@@ -195,8 +194,7 @@ PARTS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print(
-        f"{os.cpu_count()} cores; Python {platform.python_version()}, NumPy {np.__version__}, pandas {pd.__version__}"
-    )
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, pandas {pd.__version__}"
+    print(f"{os.cpu_count()} cores; {versions}")
     for name in sys.argv[1:] or PARTS:
         PARTS[name]()

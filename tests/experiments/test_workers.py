@@ -88,7 +88,7 @@ def test_a_dask_cluster(serial, tmp_path):
         uploads, update = [], cluster.scheduler.stream_handlers["update-graph"]
 
         async def counted(**message):
-            uploads.append(len(pickle.dumps(message)))
+            uploads.append(sum(map(len, distributed.protocol.dumps(message))))
             await update(**message)
 
         cluster.scheduler.stream_handlers["update-graph"] = counted

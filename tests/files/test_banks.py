@@ -60,7 +60,8 @@ def test_the_traps(read):
     normal = read("a1,d,le_a,le_b|2,1,1,0", D=1.7)
     assert (normal.a[0], normal.b[0], normal.column("le_a")[0]) == (3.4, -0.5, 1.7)
     assert read("a,b,D|1,0,1.7", D=1.7).to_frame().to_dict("list") == {"a": [1.7], "b": [0]}
-    assert read(",items.a1,items.d,means,F1|x,1,1,0,4", scale="keep").a[0] == 1
+    rasch = read(",items.a1,items.d,means,F1|x,1,1,0.5,4")
+    assert (rasch.a[0], rasch.b[0], rasch.ability) == (1, -1, (0.5, 2))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def test_the_traps(read):
         ("a,d|1,0.5", "ambiguous.*d='intercept' or d='difficulty'"),
         ("a,b,d|1,0,0.5", "d='upper' or d='attribute'"),
         ("a,b,c,D|1,0,0,1.702", r"D=1\.7"),
-        (",items.a1,items.d,means,F1|x,1,1,0,2.25", r"variance 2\.25.*scale='standard'.*prior_sd=1\.5"),
+        (",items.a1,items.d,means,F1|x,1,1,0,-2", "positive variance"),
         (",a1,a2,d|x,1,0.5,0", "'a2'.*unidimensional"),
         (",a1,d1,d2|x,1,0.5,0", "dichotomous"),
         ("ID,MODEL,PAR1,PAR2,PAR3|x,GPC,1,0,1", "'x' has the model 'GPC'"),

@@ -11,6 +11,7 @@ import pytest
 
 import engagecat as ec
 from engagecat import cli, report, simulate
+from engagecat.cli import flags, wording
 
 FILES = "responses.csv --times times.csv"
 SHORT = "--lengths 5 --methods mfi effort-guided"
@@ -43,9 +44,9 @@ def test_as_a_module():
 
 
 def test_every_option_and_method_has_a_flag():
-    assert set(inspect.signature(ec.read_data).parameters) == {"responses", "times", "truth", *cli._DATA}
-    assert set(inspect.signature(ec.read_bank).parameters) == {"source", *cli._BANK}
-    assert list(cli.METHODS.values()) == list(simulate.METHODS)
+    assert set(inspect.signature(ec.read_data).parameters) == {"responses", "times", "truth", *flags.DATA}
+    assert set(inspect.signature(ec.read_bank).parameters) == {"source", *flags.BANK}
+    assert list(flags.METHODS.values()) == list(simulate.METHODS)
 
 
 def test_no_file_means_synthetic_data(command, monkeypatch, data):
@@ -113,7 +114,7 @@ def test_the_advice_of_an_error_works_as_typed(command, data, code):
     ],
 )
 def test_messages_name_flags(library, shown):
-    assert cli.in_flags(library) == shown
+    assert wording.in_flags(library) == shown
 
 
 @pytest.mark.parametrize(

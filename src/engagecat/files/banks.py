@@ -38,13 +38,13 @@ def read_bank(
 
     - `D`: the table's scaling constant. With 1.7, slopes are converted to the logistic metric.
     - `d`: what an ambiguous column `d` is: "intercept", "upper", "difficulty" or "attribute".
-    - `scale`: for R mirt's latent mean and variance other than 0 and 1, "standard" converts the items to a
-      standard normal trait and "keep" leaves them.
+    - `scale`: R mirt's latent mean and variance become the bank's population. With "standard", the items are
+      converted to a standard normal trait instead.
     - `item`: the column of ids, or False for none. The other arguments are as in `read_data`.
     """
     arguments.positive("D", D)
     arguments.choice("d", d, (None, "intercept", "upper", "difficulty", "attribute"))
-    arguments.choice("scale", scale, (None, "standard", "keep"))
+    arguments.choice("scale", scale, (None, "standard"))
     with naming(source):
         table = Table(
             source, encoding=encoding, delimiter=delimiter, decimal=decimal, header=header, sheet=sheet

@@ -99,18 +99,12 @@ def _meaning_of_d(frame: pd.DataFrame, stated: str | None) -> str:
 
 
 def _rescaled(frame: pd.DataFrame, scale: str | None) -> pd.DataFrame:
-    """Settle R mirt's latent mean and variance, since designs assume N(0, 1) unless told otherwise."""
+    """R mirt's latent mean and variance become the bank's population, or are scaled away."""
     population = pd.DataFrame({"means": frame.get("means", 0.0), "f1": frame.get("f1", 1.0)}, frame.index)
     mean, variance = population.iloc[0]
     if (population != population.iloc[0]).any(axis=None) or variance <= 0:
         raise ValueError("means and F1 must each be one value, R mirt's latent mean and positive variance.")
     frame = frame.drop(columns=list(population), errors="ignore")
-    if scale is None and (mean, variance) != (0, 1):
-        raise ValueError(
-            f"The items were calibrated with latent mean {mean:g} and variance {variance:g} (F1), but a "
-            "design assumes 0 and 1. Pass scale='standard' to convert them, or scale='keep' and give the "
-            f"design prior_mean={mean:g}, prior_sd={variance**0.5:g}."
-        )
-    if scale != "standard":
-        return frame
-    return frame.assign(a=frame["a"] * variance**0.5, b=(frame["b"] - mean) / variance**0.5)
+    if scale == "standard":
+        return frame.assign(a=frame["a"] * variance**0.5, b=(frame["b"] - mean) / variance**0.5)
+    return frame if (mean, variance) == (0, 1) else frame.assign(ability_mean=mean, ability_sd=variance**0.5)

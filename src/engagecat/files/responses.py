@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,11 @@ def read_data(
     response: str | None = None,
     time: str | bool | None = None,
     ignore: Iterable[str] = (),
+    missing: Any = (),
+    recode: Mapping[Any, float | None] | None = None,
+    time_unit: str = "s",
+    missing_times: Any = (),
+    negative_times: str = "refuse",
     repeats: str = "refuse",
     unmatched: str = "refuse",
     encoding: str = "utf-8-sig",
@@ -35,7 +40,6 @@ def read_data(
     times_sheet: str | None = None,
     truth: Any = None,
     name: str | None = None,
-    **coding: Any,
 ) -> ResponseData:
     """Read a wide table of responses, with another of `times` if there is one, or one long table.
 
@@ -44,11 +48,17 @@ def read_data(
     - `person`, `item`, `response`, `time`: column names, where they are not the usual ones. `person=False`
       says that a wide table has no ids, and `time=False` reads no times.
     - `ignore`: columns that are not to be read, such as a wide table's age or school.
-    - `coding`: `missing`, `recode`, `time_unit`, `missing_times` and `negative_times`. These, `unmatched` and
-      `repeats` are as in `ResponseData` and `ResponseData.from_long`.
+    - `missing` to `unmatched`: what values mean, as in `ResponseData` and `ResponseData.from_long`.
     - `encoding`, `delimiter`, `decimal`: how the text is written. The last two are usually evident.
     - `header`: the header's row number, from 1, or False for none. `sheet`, `times_sheet`: worksheets.
     """
+    coding: dict[str, Any] = {
+        "missing": missing,
+        "recode": recode,
+        "time_unit": time_unit,
+        "missing_times": missing_times,
+        "negative_times": negative_times,
+    }
     codes = Coding(**coding).response_codes()
     form: dict[str, Any] = {
         "encoding": encoding,

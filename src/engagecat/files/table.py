@@ -160,6 +160,8 @@ class Table:
         names = [label(self.verbatim(cell)) for cell in sample[row]]
         # NumPy's savetxt writes the header as a comment.
         names[:1] = [name.removeprefix("# ") for name in names[:1]]
+        if self.text and self.text.delimiter == " " and names[:1] == ["#"] and len(body[0]) < len(names):
+            names = names[1:]
         # R's write.table leaves out the header of the row names.
         if self.text and all(len(cells) == len(names) + 1 and filled(cells[-1:]) for cells in body):
             names = [ROW_NAMES, *names] if len({cells[0] for cells in body}) == len(body) else names

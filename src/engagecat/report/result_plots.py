@@ -163,8 +163,8 @@ def _trace(panel: Axes, log: Any) -> list[tuple[Any, str]]:
     entries: list[tuple[Any, str]] = []
     for name, (rows, shape, colour, fill, size) in marks.items():
         if rows.any():
-            look = {"color": colour, "markerfacecolor": fill, "markersize": size, "label": name}
-            entries.append((panel.plot(position[rows], theta[rows], shape, **look)[0], name))
+            points = panel.plot(position[rows], theta[rows], shape, c=colour, mfc=fill, ms=size, label=name)
+            entries.append((points[0], name))
     return [*entries, (band, "95% interval")]
 
 

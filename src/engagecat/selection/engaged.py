@@ -19,7 +19,7 @@ def _ranked(state: State, product: bool) -> Floats:
     if product:
         return state.information * state.ranks.astype(float)
     # No item's information reaches a^2, so a step of that size puts rank first.
-    scores = (state.ranks - 1) * float((state.bank.a**2).max())
+    scores: Floats = np.multiply(state.ranks - 1, (state.bank.a**2).max(), dtype=float)
     scores += state.information
     return scores
 

@@ -41,7 +41,7 @@ class Cell(NamedTuple):
 
 
 class Drawn(Population):
-    """A replication's people. They have a seed for `sample`, so that a calibration on them can be repeated."""
+    """A replication's people, with a seed for `sample` so that a calibration on them can be repeated."""
 
     def __init__(self, kind: Population, people: int | None, sampling: int) -> None:
         vars(self).update(vars(kind))

@@ -43,7 +43,7 @@ class Experiment:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each design, population and criterion: the mean over replications, and its standard error."""
+        """A row for each design, population and criterion: the mean over replications, and its error."""
         return _averaged(self._long(), [*_KEYS, *_LABELS], "mean")[
             [*_KEYS, "mean", "mc_error", "replications", *_LABELS]
         ]
@@ -70,9 +70,8 @@ class Experiment:
         baseline, values = self.baseline if baseline is None else baseline, self._long()
         base = values["design"] == baseline
         if not base.any():
-            raise ValueError(
-                f"No cell of the baseline {baseline!r} ran; those of {ids.listed(values['design'].unique())} did."
-            )
+            others = ids.listed(values["design"].unique())
+            raise ValueError(f"No cell of the baseline {baseline!r} ran; those of {others} did.")
         if base.all():
             raise ValueError("Only the baseline ran, so there are no differences.")
         pairing = ["population", "replication", "criterion"]
@@ -91,8 +90,9 @@ class Experiment:
         designs, populations, replications = (len(set(each)) for each in zip(*self._outcomes, strict=True))
         failed = len(self.failures)
         return (
-            f"Experiment of {designs} x {populations} x {replications} (designs x populations x replications), "
-            f"seed {self.seed}. Means, with Monte Carlo errors in brackets."
+            f"Experiment of {designs} x {populations} x {replications} "
+            f"(designs x populations x replications), seed {self.seed}. "
+            "Means, with Monte Carlo errors in brackets."
             + (f" {failed:,} of {len(self._outcomes):,} cells failed: see .failures." if failed else "")
         )
 
@@ -189,7 +189,7 @@ def _report(failures: pd.DataFrame, size: int) -> None:
     if failures.empty:
         return
     first = failures.iloc[0]
-    where = f"design {first['design']!r} on population {first['population']!r}, replication {first['replication']}"
+    where = "design {design!r} on population {population!r}, replication {replication}".format(**first)
     if len(failures) == size:
         raise RuntimeError(f"Every cell failed. The first was {where}:\n{first['traceback']}")
     warnings.warn(

@@ -66,7 +66,7 @@ def bank(items: ItemBank) -> dict[str, Any]:
 
 
 def recorded(data: ResponseData) -> dict[str, Any]:
-    """Not `data.fingerprint`, since simulated times and abilities differ between machines in their last bits."""
+    """Not `data.fingerprint`, since simulated numbers differ between machines in their last bits."""
     found = {"people": data.shape[0], "person ids": _ids(data.persons)}
     found |= {"items": data.shape[1], "item ids": _ids(data.items)}
     draws, across = weights(data.persons), (0.5 + weights(data.items, 1)[0]) / data.shape[1]
@@ -258,5 +258,5 @@ def _is_users(thing: type | ModuleType) -> bool:
 
 @cache
 def _is_installed(path: str) -> bool:
-    homes = Path(__file__).parents[1], sysconfig.get_path("stdlib"), site.getusersitepackages()
+    homes = str(Path(__file__).parents[1]), sysconfig.get_path("stdlib"), site.getusersitepackages()
     return any(Path(path).is_relative_to(home) for home in (*homes, *site.getsitepackages()))

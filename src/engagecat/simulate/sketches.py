@@ -1,7 +1,7 @@
 """Short summaries of many numbers, and how two records that hold them differ.
 
-A hash changes with the last bit, and a mean misses changes that cancel. A sketch holds a few sums under random
-weights that belong to the ids, so the distance between two sketches estimates the root mean square change.
+A hash changes with the last bit, and a mean misses changes that cancel. A sketch holds a few sums under
+random weights that belong to the ids, so the distance between two sketches estimates the RMS change.
 """
 
 from __future__ import annotations
