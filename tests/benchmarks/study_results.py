@@ -26,14 +26,20 @@ def read(name):
     return ec.read_data(folder / "responses.csv", folder / "times.csv")
 
 
+def cells(rows):
+    """Each method's difference from MFI with its margin, in bold where that excludes zero."""
+    found = {}
+    for method, row in rows.iterrows():
+        text = f"{row.difference:+z.3f} ± {row.high - row.difference:.3f}"
+        found[method + " (oracle)" * row.oracle] = f"**{text}**" if row.low * row.high > 0 else text
+    return found
+
+
 def column(study, length):
     """MFI's RMSE, and each other method's difference from it."""
-    cells = {"People": f"{len(study.first.source.persons):,}", "Length": length}
-    cells["MFI"] = f"{study['MFI', length].summary()['rmse']:.3f}"
-    for method, row in study.differences().xs((length, "rmse"), level=[1, 2]).iterrows():
-        text = f"{row.difference:+z.3f} ± {row.high - row.difference:.3f}"
-        cells[method + " (oracle)" * row.oracle] = f"**{text}**" if row.low * row.high > 0 else text
-    return cells
+    head = {"People": f"{len(study.first.source.persons):,}", "Length": length}
+    head["MFI"] = f"{study['MFI', length].summary()['rmse']:.3f}"
+    return head | cells(study.differences().xs((length, "rmse"), level=[1, 2]))
 
 
 def show(title, frame):
@@ -50,8 +56,7 @@ def at_each_length(study):
 
 def low_ability(study, length):
     """The paper reports the largest gains below an ability of -1."""
-    rows = study.differences("ability", cuts=[-1]).xs((length, "up to -1", "rmse"), level=[1, 2, 3])
-    return {name: f"{row.difference:+.3f} ± {row.high - row.difference:.3f}" for name, row in rows.iterrows()}
+    return cells(study.differences("ability", cuts=[-1]).xs((length, "up to -1", "rmse"), level=[1, 2, 3]))
 
 
 def main():
@@ -59,7 +64,7 @@ def main():
     options = {"recommended": True, "progress": False}
     paper, held, low, lengths = {}, {}, {}, {}
     for name, (length, held_length) in LENGTHS.items():
-        data, long = read(name), name in ("synthetic", "credential_form1")
+        data, long = read(name), name == "credential_form1"
         study = simulate.study(data, "full_test", lengths=(20, 30, 50) if long else [length], **options)
         paper[name], low[name] = column(study, length), low_ability(study, length)
         held[name] = column(

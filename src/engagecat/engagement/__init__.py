@@ -1,7 +1,7 @@
 """Engagement from response times: thresholds, latent engagement, the time model and the joint model."""
 
 from engagecat.engagement import joint
-from engagecat.engagement.joint import JointFit, JointPosterior, JointScores, JointTables
+from engagecat.engagement.joint import JointFit, JointScores
 from engagecat.engagement.latent import fit_le, le_scores
 from engagecat.engagement.scoring import engaged, ranks, rte, rtf
 from engagecat.engagement.thresholding import (
@@ -15,9 +15,7 @@ from engagecat.engagement.timing import TimeModel, fit_times
 
 __all__ = [
     "JointFit",
-    "JointPosterior",
     "JointScores",
-    "JointTables",
     "TimeModel",
     "cump_thresholds",
     "engaged",
