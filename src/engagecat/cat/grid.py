@@ -49,7 +49,8 @@ class GridPosterior:
         self._mass, self.theta, self.se = self._mass.take(rows, axis=0), self.theta[rows], self.se[rows]
 
     def _summarise(self) -> None:
-        total, first, second = self._grid.powers @ self._mass.T
+        # BLAS is quicker at three vectors than at so thin a matrix.
+        total, first, second = (self._mass @ power for power in self._grid.powers)
         mean = first / total
         self.se = np.sqrt(np.maximum(second / total - mean * mean, 0))
         # The last bits depend on the batch size, and must not decide between two items that tie.

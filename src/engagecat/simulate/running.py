@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,10 +22,10 @@ from engagecat.simulate.examinees import Examinees, Missing, examinees
 from engagecat.simulate.population import Population
 from engagecat.simulate.result import Result
 
-# Larger blocks spend less time in the interpreter; smaller ones stay in the processor's cache.
-_BLOCK_CELLS = 130_000
-_SHORTLIST_BLOCK = 4_000
-_LEAST_BLOCK = 256
+# Larger blocks queue less for the interpreter lock; smaller ones stay in the processor's cache.
+_BLOCK_CELLS = 400_000
+_LOOK_UP_BLOCK = 12_000
+_LEAST_BLOCK = 600
 
 
 def run(
@@ -116,8 +117,16 @@ def _administer(
         for name, values in batch.traits.items():
             traits[name][rows] = values
 
-    size = _SHORTLIST_BLOCK if shortlist else max(_BLOCK_CELLS // len(bank), _LEAST_BLOCK)
-    threading.each(test, threading.blocks(n, batch_size or size), threads)
+    size = batch_size or _block_size(design, n, shortlist is not None, threads or threading.default_threads())
+    threading.each(test, threading.blocks(n, size), threads)
     return Result(
         design, people.source, people.reference, cohort, history.trimmed(), truth, guess_share, traits
     )
+
+
+def _block_size(design: Design, n: int, looks_up: bool, threads: int) -> int:
+    """Each thread gets as many blocks, unless that would make them too small to be worth sharing."""
+    light = looks_up and not (design.plan or design.progressive or design.bank.is_joint)
+    most = min(_LOOK_UP_BLOCK, _BLOCK_CELLS * (30 if light else 1) // len(design.bank))
+    count = threads * math.ceil(n / (threads * max(most, 1)))
+    return max(math.ceil(n / count), _LEAST_BLOCK * (4 if light else 1))
