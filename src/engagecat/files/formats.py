@@ -12,6 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import pandas as pd
 
 from engagecat import extras, ids
@@ -55,15 +56,17 @@ class Delimited:
 
     def frame(self, skip: int, width: int, needed: int, text: list[int], decimal: str) -> pd.DataFrame:
         """The rows after the first `skip`, through pandas' fast parser. Each must have `needed` fields."""
-        delimiters = self._count_delimiters(width)
+        delimiters, above = self._count_delimiters(width), list(islice(self.rows(), skip))
         blanks = {position: [""] if position in text else BLANKS for position in range(width)}
-        with self._open(newline=None) as file, warnings.catch_warnings():
+        with self._body(above) as (source, skiprows), warnings.catch_warnings():
             # Numbers mixed with text are sorted out cell by cell later.
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-            above = list(islice(self._records(iter(file.readline, "")), skip))
             try:
                 frame = pd.read_csv(
-                    file,
+                    source,
+                    skiprows=skiprows,
+                    encoding=self.encoding,
+                    compression=None,
                     sep=self.delimiter,
                     names=range(width),
                     index_col=False,
@@ -83,6 +86,16 @@ class Delimited:
             self._check_fields(skip, width, needed)
         return frame
 
+    @contextmanager
+    def _body(self, above: list[list[str]]) -> Iterator[tuple[Path | TextIO, int]]:
+        """What pandas is to read, and the rows for it to skip. Given a path, it can read in threads."""
+        with self._open(newline=None) as file:
+            list(islice(self._records(iter(file.readline, "")), len(above)))
+            # pandas skips rows as we count them only where each is one ordinary line.
+            quoted = set("".join(chain(*above))) & {"\r", "\n", '"', self.delimiter}
+            plain = len(above) == 1 and not quoted and file.newlines in ("\n", "\r\n")
+            yield (self.path.absolute(), 1) if plain and not self._gzipped else (file, 0)
+
     def _check_fields(self, skip: int, width: int, needed: int) -> None:
         for number, row in enumerate(islice(self.rows(), skip, None), skip + 1):
             if len(row) > width or (len(row) < needed and filled(row)):
@@ -95,17 +108,27 @@ class Delimited:
         delimiters = lines = 0
         with self._open(newline=None) as file:
             while chunk := file.read(1 << 20):
-                delimiters += chunk.count(self.delimiter)
-                lines += chunk.count("\n")
+                delimiters, lines = delimiters + _count(chunk, self.delimiter), lines + _count(chunk, "\n")
                 _check_cells(lines * width)
         return delimiters
 
     def _records(self, lines: Iterator[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.strip)
 
+    @property
+    def _gzipped(self) -> bool:
+        return self.path.suffix.lower() == ".gz"
+
     def _open(self, newline: str | None = "") -> TextIO:
-        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        opener: Any = gzip.open if self._gzipped else open
         return opener(self.path, "rt", encoding=self.encoding, newline=newline)
+
+
+def _count(text: str, character: str) -> int:
+    """`text.count(character)`, four times as fast for the usual ones."""
+    if not character.isascii():
+        return text.count(character)
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(character)))
 
 
 def workbook_rows(path: Path, sheet: str | None) -> Rows:
