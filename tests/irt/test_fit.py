@@ -4,7 +4,7 @@ import pytest
 from irt.support import draw_items, draw_responses, fixture, log_likelihood, patterns
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from engagecat import irt, threads
 from engagecat.bank import ItemBank
@@ -40,8 +40,12 @@ def test_plain_fits_match_r_mirt(case):
 
 
 @pytest.mark.parametrize("model", ["1pl", "2pl", "3pl"])
-def test_the_default_fit_is_the_mode_of_the_stated_posterior(model):
+def test_the_default_fit_is_the_stated_mode_given_standardised_people(model):
     responses, *_ = simulated(1, persons=120, items=5)
+    found, z = irt.fit(responses, model=model), np.linspace(-6, 6, 81)
+    weights = softmax(log_likelihood(responses, z, found.a, found.b, found.c) - z**2 / 2, axis=1)
+    z -= weights.mean(axis=0) @ z
+    z /= np.sqrt(weights.mean(axis=0) @ z**2)
 
     def unpack(x):
         return x[:5] if model != "1pl" else x[:1], x[5:10], x[10:] if model == "3pl" else 0.0
@@ -50,13 +54,19 @@ def test_the_default_fit_is_the_mode_of_the_stated_posterior(model):
         a, d, c = unpack(x)
         log_prior = stats.norm.logpdf(a, 1, 1.5).sum() + stats.norm.logpdf(d, 0, 5).sum()
         log_prior += stats.beta.logpdf(c, 3, 11).sum() if model == "3pl" else 0
-        return -marginal(responses, a, -d / a, c) - log_prior
+        return -(weights * log_likelihood(responses, z, a, -d / a, c)).sum() - log_prior
 
     bounds = [(0.01, 9)] * 5 + [(-9, 9)] * 5 + [(0.001, 0.9)] * 5
     best = optimize.minimize(loss, np.repeat([1, 0, 0.2], 5), bounds=bounds, options={"ftol": 1e-13})
-    found = irt.fit(responses, model=model)
     for ours, theirs in zip((found.a, -found.a * found.b, found.c), unpack(best.x), strict=True):
         assert_allclose(ours, np.broadcast_to(theirs, 5), atol=2e-3)
+
+
+def test_the_priors_of_many_items_leave_the_scale_alone():
+    responses, *_ = simulated(2, persons=100, items=600)
+    found = irt.fit(responses)
+    people = irt.eap(responses, found.a, found.b)
+    assert (people.theta.mean(), people.theta.std()) == pytest.approx((0, 1), abs=0.05)
 
 
 @pytest.mark.parametrize(("model", "c"), [("2pl", 0.0), ("3pl", 0.18)])

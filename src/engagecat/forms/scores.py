@@ -10,7 +10,6 @@ import pandas as pd
 from engagecat.arrays import MISSING, Floats, Ints
 from engagecat.forms.times import pair_products
 from engagecat.irt.curves import Curves
-from engagecat.irt.estimators import estimate
 from engagecat.irt.fitting import fit_scored
 from engagecat.irt.quadrature import grid, normal_weights
 
@@ -22,11 +21,7 @@ _TOLERANCE = 1e-4
 def fitted(scored: Ints, model: str, items: pd.Index | None = None) -> Curves:
     """The "2pl" or "rasch" curves of a standard normal population. Rasch fits its common slope."""
     fit = fit_scored(scored, items=items, model="1pl" if model == "rasch" else model, tolerance=_TOLERANCE)
-    # With many items and few people, the items' priors together move the people off the standard normal
-    # that predictions integrate over. Put them back on it.
-    people = estimate("eap", scored[(scored != MISSING).any(axis=1)], Curves.of(fit.a, fit.b), 0.0, 1.0)
-    mean, sd = people.theta.mean(), np.sqrt(people.theta.var() + np.mean(people.se**2))
-    return Curves.of(fit.a * sd, (fit.b - mean) / sd)
+    return Curves.of(fit.a, fit.b)
 
 
 def at_nodes(curves: Curves, n_items: int | None = None) -> tuple[Floats, Floats]:

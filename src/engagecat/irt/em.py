@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -173,20 +173,20 @@ def maximise(model: Model, table: Floats, counts: Counts) -> Floats:
     return table
 
 
-def standardise(model: Model, table: Floats, counts: Counts) -> Floats:
-    """Parameter expansion: let ability's mean and SD move as well, then fold them back into the items.
+def standardise(model: Model, table: Floats, counts: Counts) -> tuple[Floats, Counts]:
+    """The same items and counts, on the scale where these people have mean 0 and SD 1.
 
-    Plain EM creeps along exactly these two directions, the more slowly the longer the test.
+    This is parameter expansion: plain EM creeps along exactly these two directions. It also leaves the scale
+    to the responses. A joint mode would let the priors of many items, each weak, stretch it together.
     """
-    slope = table[:, SLOPE]
     n, first, second = counts.nodes ** np.arange(3)[:, None] @ counts.people
-    # Folding back changes the items' prior density, so the prior has a say in both.
-    pull = slope @ model.log_prior(table)[1]
-    stiffness = n + slope**2 @ model.precision
-    mean = (first + pull[INTERCEPT]) / stiffness[INTERCEPT]
-    excess = second - 2 * mean * first + n * mean**2 - n
-    sd = np.sqrt(max(0.1, 1 + (excess + pull[SLOPE]) / stiffness[SLOPE]))
-    return model.bounded(np.column_stack([slope * sd, table[:, INTERCEPT] + slope * mean, table[:, GUESS]]))
+    mean = first / n
+    sd = np.sqrt(max(0.1, second / n - mean**2))
+    slope, right = table[:, SLOPE], counts.right
+    if not counts.has_asymptotes:
+        right = np.stack([(right[0] - mean * right[1]) / sd, right[1]])
+    moved = np.column_stack([slope * sd, table[:, INTERCEPT] + slope * mean, table[:, GUESS]])
+    return model.bounded(moved), replace(counts, nodes=(counts.nodes - mean) / sd, right=right)
 
 
 def _step(
@@ -194,7 +194,7 @@ def _step(
 ) -> tuple[Floats, float]:
     counts = expect(patterns, model, table, nodes, dtype)
     objective = counts.log_likelihood + model.log_prior(table)[0].sum()
-    return standardise(model, maximise(model, table, counts), counts), objective
+    return maximise(model, *standardise(model, table, counts)), objective
 
 
 def solve(

@@ -47,7 +47,7 @@ def _root_mean_square(values: Floats) -> Criterion:
 
 def _correlation(first: Floats, second: Floats) -> Criterion:
     x, y = ((each - each.mean()) / (each.std() if np.ptp(each) else np.nan) for each in (first, second))
-    r = float((x * y).mean())
+    r = float((x * y).mean().clip(-1, 1))
     return Criterion(r, x * y - r * (x * x + y * y) / 2)
 
 
