@@ -10,6 +10,7 @@ import pandas as pd
 
 from engagecat import ids
 from engagecat.arrays import Bools, Floats, Ints, frozen
+from engagecat.display import Tabular
 from engagecat.irt.curves import Curves
 
 _Check = tuple[str, Callable[[Floats], Bools]]
@@ -62,7 +63,7 @@ JOINT = ("le_a", "le_b", "time_beta", "time_sigma", *GUESS, *POPULATION)
 """What the joint model needs beside the item curves."""
 
 
-class ItemBank:
+class ItemBank(Tabular):
     """Calibrated items. Build one with `calibrate`, `read_bank` or `ItemBank.from_frame`."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
@@ -204,8 +205,8 @@ class ItemBank:
     def __len__(self) -> int:
         return len(self.a)
 
-    def __repr__(self) -> str:
-        return f"ItemBank of {len(self):,} items\n{self._frame.to_string(max_rows=10, max_cols=12)}"
+    def _headline(self) -> str:
+        return f"ItemBank of {len(self):,} items"
 
-    def _repr_html_(self) -> str:
-        return f"<p>ItemBank of {len(self):,} items</p>{self._frame.to_html(max_rows=10)}"
+    def _shown(self) -> pd.DataFrame:
+        return self._frame

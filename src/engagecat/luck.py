@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from engagecat.arrays import Floats, Ints, Seed
+from engagecat.arrays import Bools, Floats, Ints, Seed
 
 Keys: TypeAlias = NDArray[np.uint64]
 
@@ -72,6 +72,11 @@ class Luck:
 
     def _stream(self, purpose: str) -> Keys:
         return _mix(self.persons + np.uint64(zlib.crc32(purpose.encode()) * 0x9E3779B97F4A7C15 % 2**64))
+
+
+def chosen(ids: pd.Index, count: int, seed: int, purpose: str) -> Bools:
+    """`count` of the ids at random, whatever their order."""
+    return Luck.of(seed, ids, ids[:0]).uniform(purpose).argsort().argsort() < count
 
 
 def _unit(bits: Keys) -> Floats:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +20,7 @@ _MOST_THREADS = 4
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
+_alone = ContextVar("alone", default=False)
 
 
 class lazy(Generic[_Done]):
@@ -35,6 +37,8 @@ class lazy(Generic[_Done]):
 
 
 def default_threads() -> int:
+    if _alone.get():
+        return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _MOST_THREADS)
 
@@ -67,11 +71,22 @@ def serial_blas() -> Iterator[None]:
                 _limit.close()
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep the work to this thread, since others fill the cores."""
+    token = _alone.set(True)
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _alone.reset(token)
+
+
 def each(work: Callable[[_Task], _Done], tasks: Sequence[_Task], threads: int | None = None) -> list[_Done]:
     """`work(task)` for every task, in order."""
-    threads = min(default_threads() if threads is None else threads, len(tasks))
-    with serial_blas():
-        if threads <= 1:
+    threads = default_threads() if threads is None else threads
+    with alone() if threads == 1 else serial_blas():
+        if min(threads, len(tasks)) <= 1:
             return [work(task) for task in tasks]
-        with ThreadPoolExecutor(threads) as pool:
+        with ThreadPoolExecutor(min(threads, len(tasks)), initializer=_alone.set, initargs=(True,)) as pool:
             return list(pool.map(work, tasks))

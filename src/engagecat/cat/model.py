@@ -22,9 +22,8 @@ SHARED_UP_TO = 50
 def thresholds(bank: ItemBank) -> tuple[Floats, Floats]:
     """The bank's `rapid` and `idle` seconds. NaN, for an absent column, flags nothing."""
     absent = np.full(len(bank), np.nan)
-    return bank.column("rapid") if bank.has("rapid") else absent, bank.column("idle") if bank.has(
-        "idle"
-    ) else absent
+    rapid, idle = (bank.column(name) if bank.has(name) else absent for name in ("rapid", "idle"))
+    return rapid, idle
 
 
 class Model:

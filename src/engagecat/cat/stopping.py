@@ -70,9 +70,8 @@ class SPRT:
 
     def __call__(self, state: State) -> tuple[Bools, Bools]:
         ratio = state.log_likelihood(self.cut + self.delta) - state.log_likelihood(self.cut - self.delta)
-        return ratio >= math.log((1 - self.beta) / self.alpha), ratio <= math.log(
-            self.beta / (1 - self.alpha)
-        )
+        upper, lower = math.log((1 - self.beta) / self.alpha), math.log(self.beta / (1 - self.alpha))
+        return ratio >= upper, ratio <= lower
 
 
 def ask(stop: Stop, state: State) -> Bools:

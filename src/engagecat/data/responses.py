@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import html
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,10 +17,12 @@ from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Floats, Ints, Seed, frozen
 from engagecat.data import long, wide
 from engagecat.data.cells import Coding, check_size
+from engagecat.display import Tabular
+from engagecat.luck import chosen, seed_from
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class ResponseData:
+class ResponseData(Tabular):
     """Responses (0, 1 or missing) and optional times, persons x items, as DataFrames, arrays or lists.
 
     Labelled `times` and `truth` align by id, and unlabelled ones by position. `truth` holds known
@@ -183,10 +184,9 @@ class ResponseData:
         arguments.share("share", share)
         if not 0 < round(share * n) < n:
             raise ValueError(f"A share of {share} of {n:,} persons leaves one side empty.")
-        drawn = np.random.default_rng(rng).permutation(_sorted(self.persons)[1])
-        first, second = np.split(drawn, [round(share * n)])
+        first = chosen(self.persons, round(share * n), seed_from(rng), "split")
         columns = np.arange(len(self.items))
-        return self._take(np.sort(first), columns), self._take(np.sort(second), columns)
+        return self._take(np.flatnonzero(first), columns), self._take(np.flatnonzero(~first), columns)
 
     def _take(self, rows: Ints, columns: Ints) -> ResponseData:
         check_size(len(rows), len(columns))
@@ -227,19 +227,13 @@ class ResponseData:
         title = f"ResponseData {self.name!r}" if self.name else "ResponseData"
         return f"{title}: {self.shape[0]:,} persons x {self.shape[1]:,} items, {', '.join(facts)}"
 
-    def _corner(self) -> pd.DataFrame:
+    def _shown(self) -> pd.DataFrame:
         """The first few cells, each as its response and time."""
         corner = self._take(np.arange(min(5, self.shape[0])), np.arange(min(6, self.shape[1])))
         cells = corner.responses.map(lambda value: "." if np.isnan(value) else f"{value:.0f}")
         if (times := corner.times) is not None:
             cells += times.map(lambda value: "" if np.isnan(value) else f" ({value:.1f} s)")
         return cells
-
-    def __repr__(self) -> str:
-        return f"{self._headline()}\n{self._corner().to_string()}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._headline())}</p>{self._corner().to_html()}"
 
 
 def _positions(wanted: Iterable[object] | None, among: pd.Index) -> Ints:

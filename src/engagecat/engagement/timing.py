@@ -12,6 +12,7 @@ import pandas as pd
 from engagecat import ids, threads
 from engagecat.arrays import Bools, Floats, Ints, frozen
 from engagecat.bank import ItemBank
+from engagecat.display import Tabular
 from engagecat.engagement.scoring import limits
 from engagecat.engagement.times import quantiles, timed
 from engagecat.irt.acceleration import squarem
@@ -25,7 +26,7 @@ _LEAST_SD = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TimeModel:
+class TimeModel(Tabular):
     """A fitted time model: `beta` and `sigma` by item, `speed` and `speed_se` by person."""
 
     items: pd.Index
@@ -45,10 +46,12 @@ class TimeModel:
         columns = {"time_beta": self.beta, "time_sigma": self.sigma, "speed_sd": self.speed_sd}
         return pd.DataFrame(columns, self.items)
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         ending = "" if self.converged else ", NOT CONVERGED"
-        title = f"Time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
-        return f"{title}\n{self.to_frame().to_string(max_rows=10)}"
+        return f"Time model of {len(self.items):,} items, {self.n_outliers:,} outliers left out{ending}"
+
+    def _shown(self) -> pd.DataFrame:
+        return self.to_frame()
 
 
 def fit_times(times: Any, thresholds: pd.DataFrame | ItemBank | None = None) -> TimeModel:

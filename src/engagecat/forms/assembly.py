@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +14,7 @@ from engagecat.arrays import Bools, Ints
 from engagecat.blueprint import Blueprint, Constraints
 from engagecat.blueprint.conflicts import require_possible
 from engagecat.blueprint.constraints import Rule
+from engagecat.display import as_text
 from engagecat.forms.goals import Goal
 from engagecat.forms.moments import GOALS, Total
 from engagecat.forms.predictor import Predictor
@@ -65,7 +65,7 @@ class Assembly:
 
     def _repr_html_(self) -> str:
         table = self.table.to_html(index=False, float_format="{:.4f}".format)
-        return f"<p>{'<br>'.join(map(html.escape, self._lines()))}</p>{table}"
+        return as_text(*self._lines(), table=table)
 
 
 def assemble(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from engagecat import arguments, documents, ids, selection
 from engagecat.bank import ItemBank
 from engagecat.cat.design import Design
+from engagecat.display import as_text
 from engagecat.files.atomic import PathLike, replacing
 
 _VERSION = 1
@@ -81,7 +81,7 @@ class Form:
         return f"Form {self.name!r} (id {self.id!r}) of {len(self):,} items: {ids.listed(self.items, 10)}"
 
     def _repr_html_(self) -> str:
-        return f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(repr(self))}</p>'
+        return as_text(repr(self))
 
 
 def read_form(path: PathLike) -> Form:

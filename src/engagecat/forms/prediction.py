@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ import pandas as pd
 
 from engagecat import arguments, ids
 from engagecat.arrays import Ints, Seed
+from engagecat.display import Tabular
 from engagecat.forms import scores
 from engagecat.forms.distributions import FAMILIES, ScoreDistribution, TimeDistribution
 from engagecat.forms.history import History
@@ -23,7 +23,7 @@ _QUANTILES = (0.05, 0.5, 0.95)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prediction:
+class Prediction(Tabular):
     """The predicted score and total-time distributions of a form. `Predictor.predict` makes one."""
 
     items: pd.Index
@@ -33,6 +33,8 @@ class Prediction:
     _time_model: str | None
     full_effort: Prediction | None = None
     """With a joint bank, the same form if everyone engaged with every item."""
+
+    _most_rows = None
 
     @cached_property
     def score(self) -> ScoreDistribution:
@@ -157,8 +159,5 @@ class Prediction:
         time = f", time in seconds by the {self.time.model} model" if self.has_time else ", no times"
         return f"Prediction for {len(self.items):,} items: score by the {self.score.model} model{time}"
 
-    def __repr__(self) -> str:
-        return f"{self._headline()}\n{self.table().iloc[1:].round(2).to_string()}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._headline())}</p>{self.table().iloc[1:].round(2).to_html()}"
+    def _shown(self) -> pd.DataFrame:
+        return self.table().iloc[1:].round(2)

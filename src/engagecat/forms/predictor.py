@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,6 +11,7 @@ from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Bools, Floats, Ints
 from engagecat.bank import PARAMETERS, ItemBank
 from engagecat.data import ResponseData
+from engagecat.display import as_text
 from engagecat.forms import times
 from engagecat.forms.history import LEAST_RECORDS, History
 from engagecat.forms.moments import Moments
@@ -145,7 +145,7 @@ class Predictor:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        return f'<p class="tex2jax_ignore mathjax_ignore">{"<br>".join(map(html.escape, self._lines()))}</p>'
+        return as_text(*self._lines())
 
 
 def _population(bank: ItemBank) -> FullEffort:

@@ -69,9 +69,16 @@ class Curves:
 
     def likelihood(self, theta: ArrayLike) -> Floats:
         """The chance of each response category, wrong then right, along a new first axis."""
-        odds = np.exp(self.logit(theta))
-        span = (self.upper - self.c) / (1 + odds)
-        return np.stack([1 - self.upper + span, self.c + span * odds])
+        odds = self.logit(theta)
+        chances = np.empty((2, *odds.shape))
+        wrong, right = chances[0, ...], chances[1, ...]
+        np.add(np.exp(odds, out=odds), 1, out=wrong)
+        np.divide(self.upper - self.c, wrong, out=wrong)
+        np.multiply(wrong, odds, out=right)
+        if self.has_asymptotes:
+            wrong += 1 - self.upper
+            right += self.c
+        return chances
 
     def information(self, theta: ArrayLike) -> Floats:
         if not self.has_asymptotes:

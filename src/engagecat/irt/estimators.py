@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from engagecat import arguments, ids, threads
 from engagecat.arrays import Floats, Ints, frozen
+from engagecat.display import Tabular
 from engagecat.irt import modes, posterior, quadrature
 from engagecat.irt.curves import Curves
 from engagecat.irt.responses import coded
-from engagecat.irt.tabular import Tabular
 
 METHODS = ("eap", "map", "ml", "wle")
 _MODE_CELLS = 2**16
@@ -31,6 +31,9 @@ class Estimate(Tabular):
     def to_frame(self) -> pd.DataFrame:
         columns = {"theta": np.atleast_1d(self.theta), "se": np.atleast_1d(self.se)}
         return pd.DataFrame(columns, index=self.persons).rename_axis("person")
+
+    def _shown(self) -> pd.DataFrame:
+        return self.to_frame()
 
     def _headline(self) -> str:
         return f"{self.method.upper()} estimates"

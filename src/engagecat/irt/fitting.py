@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from engagecat import arguments, ids, threads
 from engagecat.arrays import MISSING, Bools, Floats, Ints, frozen
+from engagecat.display import Tabular
 from engagecat.irt import em, uncertainty
 from engagecat.irt.curves import Curves
 from engagecat.irt.model import MODELS, SLOPE, STEEPEST, WEAK, Anchors, Model, Prior
 from engagecat.irt.responses import coded
-from engagecat.irt.tabular import Tabular
 
 _PARAMETERS = ("a", "b", "c", "upper")
 
@@ -57,6 +57,9 @@ class Fit(Tabular):
         names += [f"{name}_se" for name in names if self.a_se is not None]
         names += ["upper"] * bool((self.upper < 1).any())
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.items)
+
+    def _shown(self) -> pd.DataFrame:
+        return self.to_frame()
 
     def _headline(self) -> str:
         return (

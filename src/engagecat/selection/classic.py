@@ -73,7 +73,8 @@ def _kullback_leibler(state: State, over: str, delta: float, shrink: bool) -> Fl
     else:
         rival = np.zeros_like(truth)
         for x, weight in zip(*np.polynomial.legendre.leggauss(12), strict=True):
-            rival += weight / 2 * np.log(curves.likelihood(theta + delta * x))
+            term = curves.likelihood(theta + delta * x)
+            rival += np.multiply(np.log(term, out=term), weight / 2, out=term)
     return np.maximum((truth * (np.log(truth) - rival)).sum(axis=0), 0)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from engagecat import progress as bars
 from engagecat.arrays import Seed
 from engagecat.cat.design import Design
 from engagecat.data import ResponseData
+from engagecat.display import Tabular
 from engagecat.luck import seed_from
 from engagecat.simulate import metrics
 from engagecat.simulate.examinees import Missing, examinees
@@ -23,7 +23,7 @@ from engagecat.simulate.running import administer, check_design
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Tabular):
     """Index it by a design's name for that design's `Result`."""
 
     results: Mapping[Any, Result]
@@ -31,6 +31,8 @@ class Comparison:
     """For each design, the one that its differences are taken from."""
     names: tuple[str, ...]
     """What the parts of a design's key are called."""
+
+    _most_rows = None
 
     def __getitem__(self, key: Hashable) -> Result:
         return self.results[key]
@@ -99,11 +101,8 @@ class Comparison:
         ]
         return table.drop(columns=idle).round(3).round({"n_items": 1, "seconds": 0})
 
-    def __repr__(self) -> str:
-        return f"{self.title}\n{self._shown().to_string()}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self.title)}</p>{self._shown().to_html()}"
+    def _headline(self) -> str:
+        return self.title
 
 
 def compare(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import inspect
 import warnings
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ from engagecat import arguments, ids
 from engagecat import progress as bars
 from engagecat.arrays import Seed
 from engagecat.cat.design import Design
+from engagecat.display import Tabular
 from engagecat.files.atomic import PathLike
 from engagecat.luck import seed_from
 from engagecat.selection.rule import Rule
@@ -33,13 +33,15 @@ _SHOWN = ["n_items", "bias", "rmse", "coverage", "seconds"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Experiment:
+class Experiment(Tabular):
     """Tables are built when asked for, and each call gives a new one."""
 
     seed: int
     """Passing it as `rng` repeats the experiment."""
     baseline: str
     _outcomes: Mapping[Cell, Outcome]
+
+    _most_rows = None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -86,7 +88,7 @@ class Experiment:
         values = self.cells.melt([*Cell._fields, *_LABELS], var_name="criterion", ignore_index=False)
         return values.dropna(subset="value").sort_index(kind="stable")
 
-    def _title(self) -> str:
+    def _headline(self) -> str:
         designs, populations, replications = (len(set(each)) for each in zip(*self._outcomes, strict=True))
         failed = len(self.failures)
         return (
@@ -109,12 +111,6 @@ class Experiment:
         ordered = dict(sorted(rows.items(), key=lambda row: order.index(row[0][0])))
         index = pd.MultiIndex.from_tuples(ordered, names=["population", "design"])
         return pd.DataFrame(list(ordered.values()), index).fillna("")
-
-    def __repr__(self) -> str:
-        return f"{self._title()}\n{self._shown().to_string()}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{html.escape(self._title())}</p>{self._shown().to_html()}"
 
 
 def _averaged(values: pd.DataFrame, keys: list[str], name: str) -> pd.DataFrame:

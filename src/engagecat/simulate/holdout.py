@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from engagecat import arguments, calibration
 from engagecat.arrays import MISSING, Bools, Seed
 from engagecat.bank import ItemBank
 from engagecat.data import ResponseData
-from engagecat.luck import Luck, seed_from
+from engagecat.luck import chosen, seed_from
 from engagecat.simulate.examinees import Reference, Replay
 
 Held: TypeAlias = Literal["people", "items", "both"]
@@ -71,5 +70,4 @@ def hold_out(data: ResponseData, held: Held = "both", *, rng: Seed = None, **opt
 def _half(labels: pd.Index, seed: int, kind: str) -> Bools:
     if len(labels) < 2:
         raise ValueError(f"Holding out {kind} needs at least two.")
-    draws = Luck.of(seed, labels, labels[:0]).uniform(f"hold out {kind}")
-    return draws <= np.median(draws)
+    return chosen(labels, (len(labels) + 1) // 2, seed, f"hold out {kind}")

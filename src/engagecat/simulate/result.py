@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +18,7 @@ from engagecat.cat.history import History
 from engagecat.cat.step import final_scores
 from engagecat.cat.stopping import Reason
 from engagecat.data import ResponseData
+from engagecat.display import Tabular
 from engagecat.simulate import metrics
 from engagecat.simulate.population import Population
 
@@ -26,7 +26,7 @@ _BLOCK = 4_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Tabular):
     """Tables are built when asked for, and each call gives a new one."""
 
     design: Design
@@ -39,6 +39,8 @@ class Result:
     _truth: Floats
     _guess_share: Floats
     _traits: dict[str, Floats]
+
+    _most_rows = None
 
     @property
     def seed(self) -> int:
@@ -146,17 +148,12 @@ class Result:
         shorter = replace(history, length=np.minimum(history.length, limit), reason=reason)
         return replace(self, design=design, _history=shorter.trimmed())
 
-    def _title(self) -> str:
+    def _headline(self) -> str:
         name = f" ({self.source.name})" if self.source.name else ""
         return f"{self.label} on {len(self._cohort):,} people{name}, against {self.reference}"
 
-    def __repr__(self) -> str:
-        return f"{self._title()}\n{self.summary().round(3).to_string()}"
-
-    def _repr_html_(self) -> str:
-        return (
-            f"<p>{html.escape(self._title())}</p>{self.summary().round(3).to_frame().T.to_html(index=False)}"
-        )
+    def _shown(self) -> pd.DataFrame:
+        return self.summary().round(3).to_frame("")
 
 
 def passed(reason: Ints, theta: Floats, cut: float) -> np.ndarray:

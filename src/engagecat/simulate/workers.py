@@ -12,9 +12,8 @@ import sys
 import threading
 import uuid
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from importlib.util import find_spec
 from os import getpid
 from queue import SimpleQueue
@@ -29,7 +28,6 @@ _KEPT_PLANS = 2
 _plans: dict[str, Callable[[Cell], Outcome]] = {}
 _lock = threading.Lock()
 _machine = uuid.uuid4().hex
-_limits: list[int] = []
 
 
 def dask_client(executor: object) -> Any:
@@ -136,7 +134,7 @@ def _work(key: str, parcel: Plan | bytes | None, *cell: Any) -> Outcome | str:
     plan = parcel if isinstance(parcel, Plan) else _unpacked(key, parcel)
     if plan is None:
         return f"{_machine}-{getpid()}"
-    with _one_thread():
+    with threads.alone():
         return plan(Cell(*cell))
 
 
@@ -153,17 +151,3 @@ def _unpacked(key: str, parcel: bytes | None) -> Callable[[Cell], Outcome] | Non
             if len(_plans) > _KEPT_PLANS:
                 del _plans[next(iter(_plans))]
         return _plans.get(key)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The executor fills the cores. The limit is process-wide, so the last to leave lifts it."""
-    with _lock:
-        _limits.append(threads._MOST_THREADS)
-        threads._MOST_THREADS = 1
-    try:
-        with threads.serial_blas():
-            yield
-    finally:
-        with _lock:
-            threads._MOST_THREADS = _limits.pop()

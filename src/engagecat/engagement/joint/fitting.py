@@ -11,6 +11,7 @@ import pandas as pd
 from engagecat import ids
 from engagecat.arrays import MISSING, Bools, Floats
 from engagecat.data import ResponseData
+from engagecat.display import Tabular
 from engagecat.engagement.joint.iteration import Iteration
 from engagecat.engagement.joint.model import Lapse
 from engagecat.irt.fitting import CalibrationWarning
@@ -27,7 +28,7 @@ _BLIND_SIGMA = 2.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointFit:
+class JointFit(Tabular):
     """A joint calibration. `ItemBank.from_frame(fit.to_frame())` is its bank."""
 
     _parameters: pd.DataFrame
@@ -47,11 +48,8 @@ class JointFit:
         title = f"Joint fit of {len(self._parameters):,} items ({found})"
         return f"{title}: {ending} after {self.iterations:,} iterations"
 
-    def __repr__(self) -> str:
-        return f"{self._headline()}\n{self._parameters.to_string(max_rows=10, max_cols=12)}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{self._headline()}</p>{self._parameters.to_html(max_rows=10)}"
+    def _shown(self) -> pd.DataFrame:
+        return self._parameters
 
 
 def fit(data: ResponseData, *, prior: Prior | None = WEAK) -> JointFit:

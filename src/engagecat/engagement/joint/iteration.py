@@ -12,6 +12,7 @@ from engagecat.arrays import MISSING, Floats, Ints
 from engagecat.engagement.joint.expectation import Block, Candidate, Counts
 from engagecat.engagement.joint.maximisation import curves, maximised
 from engagecat.engagement.joint.model import JointModel, Lapse, Traits, log_seconds
+from engagecat.engagement.times import quantiles
 from engagecat.irt.acceleration import squarem
 from engagecat.irt.curves import Curves
 from engagecat.irt.model import Model, Prior
@@ -95,7 +96,7 @@ class Iteration:
 def _start(ability: Curves, seconds: Floats) -> JointModel:
     """Both kinds of lapse, placed by high quantiles of time, which are honest work even amid many guesses."""
     timed = ~np.isnan(seconds).all(axis=0)
-    found = np.nanquantile(log_seconds(seconds[:, timed]), [0.8, 0.92], axis=0)
+    found = quantiles(log_seconds(seconds[:, timed]), 0.8, 0.92)
     # Those quantiles of a normal lie 0.56 SDs apart, and amid guesses the first is about 0.7 above the mean.
     sigma = float(np.clip(np.median(found[1] - found[0]) / 0.56, 0.2, 0.6))
     centres = found[0] - 0.7 * sigma

@@ -11,6 +11,7 @@ from engagecat import ids, threads
 from engagecat.arrays import MISSING
 from engagecat.bank import ItemBank
 from engagecat.data import ResponseData
+from engagecat.display import Tabular
 from engagecat.engagement.joint.fitting import response_seconds
 from engagecat.engagement.joint.model import log_seconds
 from engagecat.engagement.joint.posterior import JointPosterior
@@ -22,7 +23,7 @@ _BLOCK = 250
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class JointScores:
+class JointScores(Tabular):
     """What a joint bank makes of some people's responses and times."""
 
     persons: pd.DataFrame
@@ -36,11 +37,8 @@ class JointScores:
         guess, idle = (table.stack().mean() for table in (self.p_guess, self.p_idle))
         return f"Joint scores of {len(self.persons):,} people: {guess:.1%} guesses, {idle:.1%} idle"
 
-    def __repr__(self) -> str:
-        return f"{self._headline()}\n{self.persons.to_string(max_rows=10)}"
-
-    def _repr_html_(self) -> str:
-        return f"<p>{self._headline()}</p>{self.persons.to_html(max_rows=10)}"
+    def _shown(self) -> pd.DataFrame:
+        return self.persons
 
 
 def score(data: ResponseData, bank: ItemBank) -> JointScores:
