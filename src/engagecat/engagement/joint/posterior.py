@@ -72,7 +72,7 @@ class JointPosterior:
         mass = np.empty_like(self._mass)
         for rows in self._chunks():
             grid = self._grid[:, rows]
-            grid *= likelihood[rows] + seen.lapse_odds[:, rows, None]
+            grid *= _either(likelihood[rows], seen.lapse_odds[:, rows])
             mass[:, rows] = grid @ self._tables.basis[0]
         growth = mass / self._mass
         disengaged = np.minimum(seen.lapse_odds / growth, 1)
@@ -151,7 +151,7 @@ class JointPosterior:
         likelihood = self._tables.response[responses, items]
         share = np.empty_like(odds)
         for rows in self._chunks():
-            without = self._grid[:, rows] / (likelihood[rows] + odds[:, rows, None])
+            without = self._grid[:, rows] / _either(likelihood[rows], odds[:, rows])
             share[:, rows] = without @ self._tables.basis[0]
         return (self._unborrowed_le() * np.minimum(share * odds / self._mass, 1)).sum(axis=0)
 
@@ -237,6 +237,13 @@ class JointPosterior:
             speed_at_zero + slope * theta,
             variance * shrink + slope**2 * (sums[2] / mass - theta**2),
         )
+
+
+def _either(likelihood: Floats, lapse_odds: Floats) -> Floats:
+    """`likelihood + lapse_odds[..., None]`. Repeating is faster than broadcasting along so short an axis."""
+    cells = lapse_odds.repeat(likelihood.shape[1]).reshape(*lapse_odds.shape, -1)
+    cells += likelihood
+    return cells
 
 
 def _moments(weights: Floats, nodes: Floats) -> tuple[Floats, Floats]:
