@@ -1,13 +1,17 @@
 """Checks of single arguments, made once at the door."""
 
 import math
+import reprlib
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
+
 
 def _refuse(name: str, wanted: str, value: object) -> ValueError:
-    return ValueError(f"{name} must be {wanted}, not {value!r}.")
+    return ValueError(f"{name} must be {wanted}, not {_BRIEF.repr(value)}.")
 
 
 def _is_finite(value: Any) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -98,7 +99,7 @@ class LiveTest:
         """The decision of a finished classification test."""
         if not (self.finished and self.design.classify):
             return None
-        return bool(result.passed(self._history.reason, np.array([self.theta]), self.design.classify.cut)[0])
+        return bool(result.passed(self.design, self._history, np.array([self.theta]))[0])
 
     @property
     def relaxed(self) -> bool:
@@ -137,30 +138,43 @@ class LiveTest:
             }
             for item, (response, seconds) in zip(items, self._answers, strict=True)
         ]
-        body = {"design": _identity(self.design), "person": self.person, "seed": self._cohort.seed}
+        body = {"design": self._identity(), "person": self.person, "seed": self._cohort.seed}
         return documents.dumps(_KIND, _VERSION, body | {"answers": answers, "pending": self._pending_id})
 
     @classmethod
     def from_json(cls, design: Design, text: str) -> LiveTest:
         """Resume a saved test. Another design than the one it began under is refused."""
         check_design(design)
-        saved, ours = documents.loads(text, _KIND, _VERSION), _identity(design)
+        saved = documents.loads(text, _KIND, _VERSION)
         try:
+            test = cls(design, saved["person"], rng=int(saved["seed"]))
+            ours = test._identity()
             if changed := sorted(
                 name for name in {*ours, *saved["design"]} if ours.get(name) != saved["design"].get(name)
             ):
                 raise ValueError(f"This test was saved under a different design: see {ids.listed(changed)}.")
-            test = cls(design, saved["person"], rng=int(saved["seed"]))
             for entry in saved["answers"]:
                 test._expect(entry["item"])
+                seconds = math.nan if entry["seconds"] is None else entry["seconds"]
                 if entry["response"] is None:
-                    test.skip(entry["seconds"])
+                    test.skip(seconds)
                 else:
-                    test.answer(entry["response"], entry["seconds"])
+                    test.answer(entry["response"], seconds)
         except (TypeError, AttributeError) as error:
             raise ValueError(f"This saved {_KIND} is damaged: {error}") from error
         test._expect(saved["pending"])
         return test
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_json, (self.design, self.to_json())
+
+    def _identity(self) -> dict[str, str]:
+        """Of settings by person only this person's count, so that others may be enrolled meanwhile."""
+        cohort, given = self._cohort, (name for name in PER_PERSON if getattr(self.design, name) is not None)
+        own = {name: getattr(cohort, name).tolist() for name in given}
+        if len(cohort.exclusions):
+            own["exclude"] = np.unique(cohort.exclusions[:, 1]).tolist()
+        return _shared_identity(self.design) | _digests(own)
 
     @property
     def _pending_id(self) -> str | None:
@@ -176,8 +190,8 @@ class LiveTest:
     def _take(self, response: int, seconds: float | None) -> None:
         if self.finished:
             raise ValueError(f"The test is over ({self.stop_reason}), so it takes no more answers.")
-        if seconds is None and self.design.needs_times:
-            raise ValueError(f"{self.design.needs_times} needs seconds. If the timer failed, pass math.nan.")
+        if seconds is None and self._batch.reads_times:
+            raise ValueError(f"{self._batch.reads_times} needs seconds. If the timer failed, pass math.nan.")
         if seconds is not None and not (isinstance(seconds, float) and math.isnan(seconds)):
             arguments.finite("seconds", seconds)
             if seconds < 0:
@@ -204,12 +218,13 @@ class LiveTest:
         self._advance()
 
     def _advance(self) -> None:
-        self._pending, belief = self._batch.choose(), self._batch.belief
-        theta, se = (
-            final_scores(self._running, self._cohort, self._history)
-            if self.finished
-            else (belief.theta, belief.se)
-        )
+        self._pending, history = self._batch.choose(), self._history
+        if self.finished:
+            theta, se = final_scores(self._running, self._cohort, history)
+        elif self._answers:
+            theta, se = history.theta[self.n_items - 1], history.se[self.n_items - 1]
+        else:
+            theta, se = self._batch.belief.theta, self._batch.belief.se
         self._score = float(theta[0]), float(se[0])
 
     def __repr__(self) -> str:
@@ -230,7 +245,7 @@ def _ready(design: Design) -> Design:
 
 
 @lru_cache(maxsize=16)
-def _identity(design: Design) -> dict[str, Any]:
+def _shared_identity(design: Design) -> dict[str, str]:
     """Digests of all that decides items and scores. Item text may be corrected between two sittings."""
     frame = design.bank.to_frame()
     used = [
@@ -239,7 +254,12 @@ def _identity(design: Design) -> dict[str, Any]:
         if name in PARAMETERS or name in {**(design.content or {}), **(design.totals or {})}
     ]
     bank = {str(name): [str(value) for value in frame[name].tolist()] for name in used}
-    parts = design.settings() | {"rule or stop": _probe(design), "bank": [list(map(str, frame.index)), bank]}
+    personal = (*PER_PERSON, *["exclude"] * isinstance(design.exclude, Mapping))
+    parts = {name: value for name, value in design.settings().items() if name not in personal}
+    return _digests(parts | {"rule or stop": _probe(design), "bank": [list(map(str, frame.index)), bank]})
+
+
+def _digests(parts: Mapping[str, Any]) -> dict[str, str]:
     return {
         name: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).hexdigest()[:16]
         for name, part in parts.items()

@@ -164,3 +164,47 @@ def test_a_rescaled_bank_gives_the_same_tests_on_its_own_scale():
 
 def test_a_test_may_be_longer_than_what_exclusions_leave():
     assert (run(max_items=99, stop_se=None, exclude=["q1"]).persons.n_items == 59).all()
+
+
+def test_under_ml_a_wrong_answer_never_raises_the_estimate():
+    hard = ec.ItemBank(pd.DataFrame({"a": 1.0, "b": np.linspace(3, 5, 10)}))
+    data = ec.ResponseData(np.vstack([np.tri(10), np.eye(10)]))
+    result = simulate.run(ec.Design(hard, selection.fixed_order(), estimator="ml", stop_se=None), data)
+    log = result.log
+    assert not (log.groupby("person").theta.diff()[log.response == 0] > 1e-6).any()
+    assert result.persons.theta[:10].is_monotonic_increasing
+
+
+def test_fitted_admission_does_not_outlive_its_design():
+    fitted = run(max_items=5, max_exposure=0.3).design
+    assert simulate.run(fitted.replace(max_items=10), DATA, rng=0).exposure.max() < 0.33
+    assert fitted.replace(max_exposure=None).admission is None
+    assert fitted.replace(prior_mean=0.5, exclude={"p1": ["q1"]}).admission.equals(fitted.admission)
+    with pytest.warns(UserWarning, match="does not suit these people"):
+        simulate.run(fitted.replace(max_items=20, admission=fitted.admission), DATA, rng=0)
+
+
+@pytest.mark.parametrize(
+    ("blueprint", "length"),
+    [
+        ({"enemies": [("q0", "q1", "q2")]}, 58),
+        ({"content": {"area": {"algebra": (5, 8)}}, "exclude": ["q1"]}, 47),
+        ({"content": {"area": {"algebra": 0.5}}}, 41),
+    ],
+)
+@pytest.mark.parametrize("max_items", [None, 100])
+def test_an_unlimited_test_is_as_long_as_its_blueprint_allows(blueprint, length, max_items):
+    persons = run(max_items=max_items, stop_se=None, **blueprint).persons
+    assert (persons.n_items == length).all() and not persons.relaxed.any()
+
+
+def test_nobody_passes_on_the_prior_alone():
+    responses, times = DATA.responses, DATA.times
+    responses.iloc[0], times.iloc[1] = np.nan, 0.01
+    persons = run(ec.ResponseData(responses, times), classify=ec.SPRT(-0.5), discount="always").persons
+    assert (persons.theta[:2] > -0.5).all() and not persons.passed[:2].any() and persons.passed.any()
+
+
+def test_a_stop_that_reads_time_needs_times():
+    with pytest.raises(ValueError, match=r"state\.elapsed needs response times"):
+        run(ec.ResponseData(DATA.responses), stop=lambda state: state.elapsed > 50)

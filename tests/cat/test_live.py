@@ -1,5 +1,6 @@
 import json
 import math
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -149,3 +150,23 @@ def test_logs_become_response_data():
     history = ec.ResponseData.from_long(pd.concat(logs))
     assert history.responses.count().sum() == 15
     assert (history.times - DATA.times).abs().max(axis=None) == 0
+
+
+def test_a_design_written_another_way_resumes():
+    bank = make_bank(40)
+    first = {"enemies": [{"q1", "q2", "q3"}], "max_seconds": 600, "exclude": {"me": ["q7", "q8"]}}
+    second = {"enemies": [["q3", "q1", "q2"]], "max_seconds": 600.0, "exclude": {"me": {"q8", "q7"}}}
+    test = ec.LiveTest(ec.Design(bank, prior_mean={"me": 1}, **first), "me")
+    test.answer(True, math.nan)
+    second["exclude"]["new"] = ["q9"]
+    again = ec.Design(bank, prior_mean={"me": 1, "new": 0}, **second)
+    assert ec.LiveTest.from_json(again, test.to_json()).item == test.item
+    assert pickle.loads(pickle.dumps(test)).log.equals(test.log)
+    with pytest.raises(ValueError, match="prior_mean"):
+        ec.LiveTest.from_json(again.replace(prior_mean={"me": 1.01}), test.to_json())
+
+
+def test_a_users_rule_that_reads_engagement_needs_seconds():
+    test = ec.LiveTest(ec.Design(make_bank(), lambda state: state.information * state.p_engaged))
+    with pytest.raises(ValueError, match=r"state\.p_engaged needs seconds"):
+        test.answer(True)

@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -187,3 +188,18 @@ def test_damaged_checkpoints_name_the_file(tmp_path):
     (tmp_path / "experiment.json").unlink()
     with pytest.raises(ValueError, match="settings are unknown"):
         run()
+
+
+def test_a_module_imported_inside_a_function_is_followed(tmp_path, monkeypatch):
+    def design(people):
+        from my_lengths import LENGTH
+
+        return DESIGN.replace(max_items=LENGTH)
+
+    module = types.ModuleType("my_lengths")
+    monkeypatch.setitem(sys.modules, "my_lengths", module)
+    module.LENGTH = 3
+    simulate.experiment({"mine": design}, {"normal": PEOPLE}, 1, checkpoint=tmp_path)
+    module.LENGTH = 4
+    with pytest.raises(ValueError, match="LENGTH: from 3 to 4"):
+        simulate.experiment({"mine": design}, {"normal": PEOPLE}, 1, checkpoint=tmp_path)

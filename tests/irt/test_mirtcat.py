@@ -37,6 +37,12 @@ def check(case, bank, se_tolerance=1e-5, **settings):
     design = ec.Design(ec.ItemBank(r_bank(bank)), **{"max_items": 12, "stop_se": None} | settings)
     log = simulate.run(design, ec.ResponseData(responses)).log
     assert_array_equal(log[["person", "item"]].astype(int), expected[["person", "item"]])
+    if settings.get("estimator") == "ml":
+        # For an extreme pattern mirtCAT reports the MAP at which both choose the next item.
+        right = log.groupby("person").response.cumsum()
+        mixed = ((right > 0) & (right < log.position)).to_numpy()
+        assert (log.theta[~mixed].abs() == 6).all()
+        log, expected = log[mixed], expected[mixed]
     assert_allclose(log.theta, expected.theta, atol=1e-5, rtol=0)
     assert_allclose(log.se, expected.se, atol=se_tolerance, rtol=0)
 

@@ -11,6 +11,7 @@ from engagecat.blueprint.solver import Problem, minimise
 
 _MOST_PAIRINGS = 100_000
 _MOST_NODES = 500
+_MOST_SWEEPS = 30
 
 
 def apart_from(constraints: Constraints, forms: list[Ints], max_overlap: int) -> Constraints:
@@ -22,7 +23,7 @@ def apart_from(constraints: Constraints, forms: list[Ints], max_overlap: int) ->
 
 def together(constraints: Constraints, n_forms: int, max_overlap: int) -> list[Ints]:
     """Any such forms, or an error that names the rules in the way."""
-    forms = _solved(constraints, n_forms, max_overlap)
+    forms = _spread(constraints, n_forms, max_overlap) or _solved(constraints, n_forms, max_overlap)
     if forms is not None:
         return forms
     # Leaving out an include rule makes its item count as overlap, so those rules always stay.
@@ -36,6 +37,24 @@ def together(constraints: Constraints, n_forms: int, max_overlap: int) -> list[I
         raise BlueprintError(f"The bank's {len(constraints.items)} items are too few for {wanted}.")
     guilty = fewest_in_conflict(possible, [rule for rule in constraints.rules if rule.kind != "include"])
     raise BlueprintError(f"There are no {wanted} and meet these: {described(guilty)}.")
+
+
+def _spread(constraints: Constraints, n_forms: int, max_overlap: int) -> list[Ints] | None:
+    """Rebuild each form in turn to share least with the others. A pair that shares too much grows dearer."""
+    if not _enough(constraints, n_forms, max_overlap):
+        return None
+    problem, rng = Problem.whole(constraints), np.random.default_rng(0)
+    held, prices = np.zeros((n_forms, len(constraints.items))), 1 - np.eye(n_forms)
+    for _ in range(_MOST_SWEEPS):
+        for form in range(n_forms):
+            cost = prices[form] @ held + 0.01 * rng.random(held.shape[1])
+            held[form] = np.isin(np.arange(held.shape[1]), problem.best(-cost))  # type: ignore[arg-type]
+            own = held * ~constraints.included
+            crowded = (own @ own.T > max_overlap) & (prices > 0)
+            if held.any(axis=1).all() and not crowded.any():
+                return [np.flatnonzero(each) for each in held]
+            prices += 0.1 * crowded
+    return None
 
 
 def _solved(constraints: Constraints, n_forms: int, max_overlap: int) -> list[Ints] | None:

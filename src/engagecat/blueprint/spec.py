@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +16,7 @@ from engagecat.arrays import Floats, Ints
 from engagecat.bank import ItemBank
 from engagecat.blueprint.conflicts import require_possible
 from engagecat.blueprint.constraints import BlueprintError, Constraints, Rule
+from engagecat.blueprint.solver import Problem
 
 _TIME_MODEL = ["time_beta", "time_sigma", "speed_sd"]
 # Shares written to two places, such as three of 0.33, still count as the whole test.
@@ -58,7 +59,19 @@ class Blueprint:
     def compile(self, bank: ItemBank | pd.DataFrame, n_items: int) -> Constraints:
         """The rules for tests of `n_items` from a bank or a table of items, if any test can meet them."""
         arguments.count("n_items", n_items)
-        frame, length = bank.to_frame() if isinstance(bank, ItemBank) else bank, int(n_items)
+        constraints = self._constraints(bank.to_frame() if isinstance(bank, ItemBank) else bank, int(n_items))
+        require_possible(constraints)
+        return constraints
+
+    def longest(self, bank: ItemBank) -> int:
+        """The most items that a test can hold, totals aside."""
+        frame, counted, length = bank.to_frame(), replace(self, totals=None), len(bank)
+        # A share's bounds shrink with the test, so one pass may not settle it.
+        while 0 < (found := len(Problem.whole(counted._constraints(frame, length)).loosened()[1])) < length:
+            length = found
+        return length
+
+    def _constraints(self, frame: pd.DataFrame, length: int) -> Constraints:
         items, totals = ids.checked(frame.index, "item", "the bank"), self.totals or {}
         time_model = _time_model(frame) if "seconds" in totals and "seconds" not in frame else None
         if time_model:
@@ -69,9 +82,7 @@ class Blueprint:
             *(_total_rule(frame, *each) for each in totals.items()),
             *self._item_rules(items),
         ]
-        constraints = Constraints(items, length, tuple(rules), time_model)
-        require_possible(constraints)
-        return constraints
+        return Constraints(items, length, tuple(rules), time_model)
 
     def _item_rules(self, items: pd.Index) -> Iterator[Rule]:
         text = items.astype(str)

@@ -63,7 +63,7 @@ class Design:
     """A function of the state that is true for those who should stop."""
 
     estimator: Estimator = "eap"
-    """Until there is both a right and a wrong answer, "ml" is MAP, as in mirtCAT."""
+    """Until there is both a right and a wrong answer, "ml" chooses items at the MAP, as mirtCAT does."""
     final: Estimator | Literal["unborrowed"] | None = None
     """The estimator of the reported score, if not the interim one."""
     prior_mean: Any = None
@@ -124,18 +124,18 @@ class Design:
         own["admission"] = (
             None if self.admission is None else pd.Series(self.admission, dtype=float, copy=True)
         )
-        own["enemies"] = tuple(
-            _listed("Each set of enemies", each) for each in _listed("enemies", self.enemies)
-        )
-        own |= {name: _listed(name, getattr(self, name)) for name in ("start_items", "include")}
+        sets = (_unordered("Each set of enemies", each) for each in _unordered("enemies", self.enemies))
+        own["enemies"], own["include"] = _unordered("enemies", sets), _unordered("include", self.include)
+        listed = _unordered if isinstance(self.start_items, set | frozenset) else arguments.several
+        own["start_items"] = tuple(listed("start_items", self.start_items))
         if isinstance(self.exclude, Mapping | pd.Series) and all(
             map(pd.api.types.is_list_like, dict(self.exclude).values())
         ):
-            own["exclude"] = {person: tuple(items) for person, items in self.exclude.items()}
+            own["exclude"] = {person: _unordered("exclude", items) for person, items in self.exclude.items()}
         elif isinstance(self.exclude, Mapping):
             raise ValueError("exclude must give a list of items for each person.")
         else:
-            own["exclude"] = _listed("exclude", self.exclude)
+            own["exclude"] = _unordered("exclude", self.exclude)
         for name, value in own.items():
             object.__setattr__(self, name, value)
 
@@ -144,6 +144,8 @@ class Design:
             for name in names:
                 if getattr(self, name) is not None:
                     check(name, getattr(self, name))
+                    plain = int if check is arguments.count else float
+                    object.__setattr__(self, name, plain(getattr(self, name)))
         for name in ("min_items", "start_top", "randomesque"):
             arguments.count(name, getattr(self, name))
         for name in PER_PERSON:
@@ -172,6 +174,10 @@ class Design:
     def _check_bank(self) -> None:
         bank, rule = self.bank, self.scores
         bank.require(rule.columns, f"Rule {rule.name!r}")
+        if len(self.opening) > self.length:
+            raise ValueError(
+                f"start_items has {len(self.opening)} items, but the test has only {self.length}."
+            )
         if not bank.is_joint:
             if self.discounting != "never" or self.max_shown is not None or "le_a" in rule.columns:
                 bank.require(["rapid"], f"Flagging responses under rule {rule.name!r}")
@@ -186,7 +192,11 @@ class Design:
                 )
 
     def replace(self, **changes: Any) -> Design:
-        """The same design with some settings changed."""
+        """The same design with some settings changed. Probabilities fitted for `max_exposure` are dropped,
+        unless the changes concern only scoring or single people."""
+        personal = {"final", *PER_PERSON, *["exclude"] * isinstance(changes.get("exclude"), Mapping)}
+        if self.max_exposure is not None and changes.keys() - personal:
+            changes = {"admission": None} | changes
         return replace(self, **changes)
 
     @property
@@ -195,9 +205,11 @@ class Design:
 
     @cached_property
     def length(self) -> int:
-        """The slots of a full-length test."""
+        """The slots of a full-length test: `max_items`, or else as many as the bank and blueprint allow."""
         usable = len(self.bank) - len(set(self.bank.locate(self._excluded)))
-        return max(min(self.max_items or usable, usable), 1)
+        if self.max_items is not None and self.max_items <= usable:
+            return self.max_items
+        return max(self._blueprint.longest(self.bank) if self.content or self.enemies else usable, 1)
 
     @property
     def most_shown(self) -> int:
@@ -212,6 +224,11 @@ class Design:
         """Whether the final score is other than the last interim estimate."""
         dropping = self.discounting == "final" and not self.bank.is_joint
         return dropping or self.final in ("ml", "wle") or self.final not in (None, self.estimator)
+
+    @property
+    def drops_flagged(self) -> bool:
+        """Whether the final score leaves flagged responses out."""
+        return self.discounting != "never" or self.bank.is_joint
 
     @property
     def stops_early(self) -> bool:
@@ -265,22 +282,26 @@ class Design:
     @cached_property
     def opening(self) -> Ints:
         """The bank positions of the start items."""
-        opening = self.bank.locate(ids.checked(self.start_items, "item", "start_items"))
-        if len(opening) > self.length:
-            raise ValueError(f"start_items has {len(opening)} items, but the test has only {self.length}.")
-        return opening
+        return self.bank.locate(ids.checked(self.start_items, "item", "start_items"))
+
+    @property
+    def _blueprint(self) -> Blueprint:
+        include = self.bank.items[self.compulsory]
+        return Blueprint(self.content, self.enemies, tuple(include), self._excluded, self.totals)
 
     @cached_property
     def plan(self) -> ContentPlan | ShadowPlan | None:
-        common = self._excluded
-        if not (self.content or self.enemies or self.include or common or self.totals or self.shadow):
+        if not (self.content or self.enemies or self.include or self._excluded or self.totals or self.shadow):
             return None
-        include = self.bank.items[np.union1d(self.opening, self.bank.locate(self.include))]
-        blueprint = Blueprint(self.content, self.enemies, tuple(include), common, self.totals)
-        constraints = blueprint.compile(self.bank, self.length)
+        constraints = self._blueprint.compile(self.bank, self.length)
         if self.shadow or self.totals:
             return ShadowPlan(constraints)
         return ContentPlan(constraints, depth=max(self.randomesque, self.start_top))
+
+    @property
+    def compulsory(self) -> Ints:
+        """The bank positions of the items that go to everyone, whatever `max_exposure` is."""
+        return np.union1d(self.opening, self.bank.locate(self.include))
 
     @cached_property
     def admitted(self) -> Floats | None:
@@ -333,8 +354,9 @@ class Design:
         return f"Design({len(self.bank):,} items, {rule}, {listed})"
 
 
-def _listed(name: str, values: Any) -> tuple[Any, ...]:
-    return tuple(arguments.several(name, values))
+def _unordered(name: str, values: Any) -> tuple[Any, ...]:
+    """Sorted, so that a saved test or a checkpoint knows the design however it was written."""
+    return tuple(sorted(arguments.several(name, values), key=str))
 
 
 def _values(given: Any) -> Floats:

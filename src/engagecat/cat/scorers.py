@@ -58,31 +58,32 @@ class Scorer:
         self._ability.update(items, self._counting(responses, flagged))
         return flagged
 
-    def estimate(self, interim: bool = True) -> None:
-        """Bring `theta` and `se` up to date, once the history holds the last answer."""
+    def estimate(self, interim: bool = True) -> tuple[Floats, Floats]:
+        """The estimate and its SE, once the history holds the last answer. Rules see `theta` and `se`."""
         if self.estimator == "eap":
             self.theta, self.se = self._ability.theta, self._ability.se
-            return
+            return self.theta, self.se
         counted = self.counted()
         theta, se = self._modes(self.estimator, counted, slice(None))
         right, wrong = (counted == 1).any(axis=1), (counted == 0).any(axis=1)
-        if interim and self.estimator == "ml":
-            # Until then the likelihood has no maximum, and its bound is no place to choose an item.
-            extreme = np.flatnonzero(right != wrong)
-            theta[extreme], se[extreme] = self._modes("map", counted, extreme)
-        elif interim and self.estimator == "wle":
+        if interim and self.estimator == "wle":
             # Warm's weight pulls toward the items, so that a run of wrong answers to hard ones could climb.
             theta = theta.clip(
                 np.where(right & ~wrong, self.theta, -np.inf), np.where(wrong & ~right, self.theta, np.inf)
             )
-        self.theta, self.se = theta, se
+        self.theta, self.se = theta.copy(), se.copy()
+        if interim and self.estimator == "ml":
+            # An extreme pattern's estimate is a bound, which is no place to choose an item.
+            extreme = np.flatnonzero(right != wrong)
+            self.theta[extreme], self.se[extreme] = self._modes("map", counted, extreme)
+        return theta, se
 
     def _modes(self, method: str, counted: Ints, who: Ints | slice) -> tuple[Floats, Floats]:
         rows, curves = self.rows[who], self.model.bank.curves[self.past("items")[who]]
         found = estimate(
             method, counted[who], curves, self._cohort.prior_mean[rows], self._cohort.prior_sd[rows]
         )
-        return found.theta.copy(), found.se.copy()
+        return found.theta, found.se
 
     def keep(self, rows: Ints) -> None:
         self.rows, self.theta, self.se = self.rows[rows], self.theta[rows], self.se[rows]
@@ -143,8 +144,6 @@ class Scorer:
         return self._caught_up("speed", SpeedPosterior(beta, sigma, sd, len(self.rows)))
 
     def _caught_up(self, name: str, posterior: _Posterior) -> _Posterior:
-        if name != "likelihood" and not self._cohort.timed:
-            raise ValueError(f"A rule that reads {name} needs response times, but these examinees have none.")
         for answers in zip(self.past("items").T, self.counted().T, self.past("seconds").T, strict=True):
             self._feed(name, posterior, *answers)
         self._started[name] = posterior
@@ -179,11 +178,11 @@ class JointScorer(Scorer):
     def _observe(self, items: Ints, responses: Ints, seconds: Floats) -> Bools:
         return self._joint.update(items, responses, seconds) > 0.5
 
-    def estimate(self, interim: bool = True) -> None:
-        if self.estimator == "unborrowed":
-            self.theta, self.se = self._joint.unborrowed()
-        else:
-            super().estimate(interim)
+    def estimate(self, interim: bool = True) -> tuple[Floats, Floats]:
+        if self.estimator != "unborrowed":
+            return super().estimate(interim)
+        self.theta, self.se = self._joint.unborrowed()
+        return self.theta, self.se
 
     def trait(self, name: str) -> Floats:
         return getattr(self._joint, name)

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from engagecat.arrays import MISSING, Bools, Floats, Ints, frozen
+from engagecat.arrays import MISSING, Bools, Floats, Ints
 from engagecat.cat import scorers
 from engagecat.cat.cohort import Cohort
 from engagecat.cat.design import Design
@@ -42,6 +42,8 @@ class Batch:
     ) -> None:
         self.design, self.history, self._cohort = design, history, cohort
         self._ranks, self._shortlist = ranks, shortlist
+        self.reads_times = design.needs_times
+        """What is known to need times. A user's function shows it only by what it reads."""
         self.belief = scorers.scorer(
             design.model, cohort, history, design.estimator, design.discounting == "always"
         )
@@ -90,8 +92,7 @@ class Batch:
             ("flagged", flagged),
         ):
             getattr(history, name)[position][rows] = values
-        belief.estimate()
-        history.theta[position][rows], history.se[position][rows] = belief.theta, belief.se
+        history.theta[position][rows], history.se[position][rows] = belief.estimate()
 
         cells = rows * self._available.shape[1] + items
         for mask in (self._available, self._unseen):
@@ -114,13 +115,19 @@ class Batch:
             self.design.bank,
             self.belief.position,
             self.design.length,
-            frozen(self._elapsed),
+            self._elapsed,
             self.belief,
+            self._on_reading_times,
             partial(self._draws, "rule"),
             self.rows,
             self._available,
             self._ranks,
         )
+
+    def _on_reading_times(self, name: str) -> None:
+        self.reads_times = f"A rule or stop that reads state.{name}"
+        if not self._cohort.timed:
+            raise ValueError(f"{self.reads_times} needs response times, but these examinees have none.")
 
     def _pick(self, choice: _Choice) -> Ints:
         position, opening = self.belief.position, self.design.opening

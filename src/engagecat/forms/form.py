@@ -43,7 +43,8 @@ class Form:
         if not self.items:
             raise ValueError("The form has no items to deliver.")
         bank.locate(self.items)
-        return Design(bank, selection.fixed_order(self.items), max_items=len(self), stop_se=None, **options)
+        whole: dict[str, Any] = {"max_items": len(self), "stop_se": None}
+        return Design(bank, selection.fixed_order(self.items), **whole | options)
 
     def to_json(self) -> str:
         return documents.dumps(

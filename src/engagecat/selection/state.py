@@ -42,9 +42,9 @@ class State:
     position: int
     """How many items everyone here has been shown."""
     max_items: int
-    elapsed: Floats
-    """Seconds used so far."""
+    _elapsed: Floats
     _belief: Belief
+    _on_reading_times: Callable[[str], None]
     _draws: Callable[[], Floats]
     _rows: Ints
     _available: Bools
@@ -60,18 +60,24 @@ class State:
         return frozen(self._belief.se)
 
     @property
+    def elapsed(self) -> Floats:
+        """Seconds used so far."""
+        self._on_reading_times("elapsed")
+        return frozen(self._elapsed)
+
+    @property
     def le(self) -> Floats:
         """The latent engagement estimate."""
-        return frozen(self._belief.trait("le"))
+        return frozen(self._timed("le").trait("le"))
 
     @property
     def le_se(self) -> Floats:
-        return frozen(self._belief.trait("le_se"))
+        return frozen(self._timed("le_se").trait("le_se"))
 
     @property
     def speed(self) -> Floats:
         """The speed estimate, in log seconds saved an item."""
-        return frozen(self._belief.trait("speed"))
+        return frozen(self._timed("speed").trait("speed"))
 
     @property
     def le_curves(self) -> Curves:
@@ -92,12 +98,12 @@ class State:
 
     @lazy
     def seconds(self) -> Floats:
-        return frozen(self._belief.past("seconds"))
+        return frozen(self._timed("seconds").past("seconds"))
 
     @lazy
     def flagged(self) -> Bools:
         """Whether each response was judged disengaged."""
-        return frozen(self._belief.past("flagged"))
+        return frozen(self._timed("flagged").past("flagged"))
 
     @lazy
     def thetas(self) -> Floats:
@@ -135,16 +141,16 @@ class State:
     @lazy
     def p_engaged(self) -> Floats:
         """The chance of an engaged response."""
-        return frozen(self._belief.p_engaged())
+        return frozen(self._timed("p_engaged").p_engaged())
 
     @lazy
     def expected_seconds(self) -> Floats:
-        return frozen(self._belief.expected_seconds())
+        return frozen(self._timed("expected_seconds").expected_seconds())
 
     @lazy
     def expected_information(self) -> Floats:
         """What an item is expected to tell about ability, given that it may not get effort."""
-        return frozen(self._belief.expected_information())
+        return frozen(self._timed("expected_information").expected_information())
 
     @lazy
     def random(self) -> Floats:
@@ -183,6 +189,10 @@ class State:
     def node_probability(self) -> Floats:
         """Nodes x items."""
         return self._belief.table("probability")
+
+    def _timed(self, name: str) -> Belief:
+        self._on_reading_times(name)
+        return self._belief
 
     def __len__(self) -> int:
         return len(self._rows)

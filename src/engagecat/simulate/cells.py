@@ -95,7 +95,15 @@ class Plan:
                 "examinees": examinees(source, source.bank, None, self.missing),
             }
         # As in `compare`, the baseline's bank gives every design the same reference and flags.
-        baseline = self._design(cell._replace(design=self.baseline), source)
+        try:
+            baseline = self._design(cell._replace(design=self.baseline), source)
+        except Exception as error:
+            if cell.design == self.baseline:
+                raise
+            raise RuntimeError(
+                f"Recorded data is judged by the bank of the baseline {self.baseline!r}, which failed. "
+                "Mend it, or choose another with baseline=."
+            ) from error
         data, truth = (source.data, source.truth) if isinstance(source, HoldOut) else (source, None)
         people = examinees(data, baseline.bank, truth, self.missing)
         return {"source": source, "designs": {self.baseline: baseline}, "examinees": people}

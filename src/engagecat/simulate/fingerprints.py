@@ -9,6 +9,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from logging import Logger
 from pathlib import Path
@@ -106,7 +107,9 @@ class Describer:
 
     def settings(self, design: Design) -> dict[str, Any]:
         names = dict.fromkeys(("rule", "max_items", "stop_se", *design.settings()))
-        return {name: self(getattr(design, name)) for name in names}
+        found = {name: self(getattr(design, name)) for name in names}
+        # Other numbers may differ by rounding, but here 1 is a count and 1.0 is the whole test.
+        return found | ({"content": repr(found["content"])} if "content" in found else {})
 
     def _compound(self, value: Any) -> Any:
         match value:
@@ -186,13 +189,16 @@ class Describer:
 
     def _function(self, function: FunctionType) -> dict[str, Any]:
         code, scope = function.__code__, function.__globals__
-        steps = [step for each in _nested(code) for step in dis.get_instructions(each)]
+        steps = [
+            s for each in _nested(code) for s in dis.get_instructions(each) if s.opname != "EXTENDED_ARG"
+        ]
         reads = {s.argval: scope[s.argval] for s in steps if s.opname == "LOAD_GLOBAL" and s.argval in scope}
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             # A cell is empty until the enclosing function assigns to it.
             if cell != type(cell)():
                 reads[name] = cell.cell_contents
-        attributes = {step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
+        attributes = {s.argval for s in steps if s.opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")}
+        reads |= _imported(steps, scope)
         for name, module in list(reads.items()):
             if isinstance(module, ModuleType) and _is_users(module):
                 reads |= {f"{name}.{each}": vars(module)[each] for each in attributes & vars(module).keys()}
@@ -248,6 +254,20 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _nested(constant)
+
+
+def _imported(steps: list[dis.Instruction], scope: dict[str, Any]) -> dict[str, ModuleType]:
+    """The modules that a function imports in its body, as code that is written for workers often does."""
+    found = {}
+    for place, step in enumerate(steps):
+        if step.opname == "IMPORT_NAME":
+            level, names = (each.argval for each in steps[place - 2 : place])
+            # One that only workers have is known by its name, which is in the code.
+            with suppress(ImportError):
+                found[f"import {step.argval}"] = __import__(
+                    step.argval, scope, None, names or ["__name__"], level
+                )
+    return found
 
 
 def _is_users(thing: type | ModuleType) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from engagecat import threads
-from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.arrays import MISSING, Bools, Floats, Ints
 from engagecat.cat import scorers
 from engagecat.cat.cohort import Cohort
 from engagecat.cat.design import Design
@@ -110,7 +110,7 @@ class Result(Tabular):
         for name in ("flagged", "disengaged", "unrecorded"):
             columns[f"n_{name}"] = (getattr(history, name) & shown).sum(axis=0)
         if design.classify:
-            columns["passed"] = passed(history.reason, theta, design.classify.cut)
+            columns["passed"] = passed(design, history, theta)
             columns["truly_passed"] = self._truth >= design.classify.cut
         if design.plan:
             columns["relaxed"] = history.relaxed
@@ -156,9 +156,15 @@ class Result(Tabular):
         return self.summary().round(3).to_frame("")
 
 
-def passed(reason: Ints, theta: Floats, cut: float) -> np.ndarray:
-    """The decision that ended a test or, where something else ended it, the side that the estimate is on."""
-    return (reason == Reason.above_cut) | ((reason != Reason.below_cut) & (theta >= cut))
+def passed(design: Design, history: History, theta: Floats) -> Bools:
+    """The decision that ended a test or, where something else ended it, the side that the estimate is on.
+
+    Nobody passes on the prior alone.
+    """
+    assert design.classify is not None
+    counted = history.shown & (history.responses != MISSING) & ~(history.flagged & design.drops_flagged)
+    above = (history.reason != Reason.below_cut) & (theta >= design.classify.cut)
+    return counted.any(axis=0) & (above | (history.reason == Reason.above_cut))
 
 
 def log(history: History, cohort: Cohort) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from engagecat.cat.history import History
 from engagecat.cat.step import TRAITS, Batch, shortlist_for
 from engagecat.data import ResponseData
 from engagecat.luck import seed_from
-from engagecat.selection.exposure import fit_admission
+from engagecat.selection.exposure import check_exposure, fit_admission
 from engagecat.simulate.examinees import Examinees, Missing, examinees
 from engagecat.simulate.population import Population
 from engagecat.simulate.result import Result
@@ -67,9 +67,15 @@ def administer(
     named = design.exclude if isinstance(design.exclude, Mapping) else {}
     if named and (ids.positions(named, people.source.persons) < 0).all():
         raise ValueError(f"exclude names person {ids.listed(named)}, and none of them is among these people.")
-    return _administer(
-        with_admission(design, people, seed, batch_size, threads), people, seed, batch_size, threads
-    )
+    fitted = with_admission(design, people, seed, batch_size, threads)
+    result = _administer(fitted, people, seed, batch_size, threads)
+    if design.max_exposure is not None and fitted is design:
+        # The highest of many rates, each with the error of this sample and of the one that was fitted on.
+        cause = "Its admission does not suit these people: design.replace(admission=None) fits it again."
+        check_exposure(
+            _limited_rates(result).max(), design.max_exposure, len(people.source.persons), 5, cause
+        )
+    return result
 
 
 def with_admission(
@@ -84,11 +90,15 @@ def with_admission(
         return design.replace(admission=pd.Series(chances, items, name="admission"))
 
     def exposure(chances: Floats) -> Floats:
-        return _administer(admitting(chances), people, seed, batch_size, threads).exposure.to_numpy()
+        return _limited_rates(_administer(admitting(chances), people, seed, batch_size, threads))
 
-    exempt = np.zeros(len(items), bool)
-    exempt[design.opening] = exempt[design.bank.locate(design.include)] = True
-    return admitting(fit_admission(exposure, design.max_exposure, exempt, len(people.source.persons)))
+    return admitting(fit_admission(exposure, design.max_exposure, len(items), len(people.source.persons)))
+
+
+def _limited_rates(result: Result) -> Floats:
+    rates = result.exposure.to_numpy(copy=True)
+    rates[result.design.compulsory] = 0
+    return rates
 
 
 def _administer(
