@@ -36,6 +36,7 @@ PARAMETERS: dict[str, _Check] = {
     "time_beta": _FINITE,
     "time_sigma": _POSITIVE,
     "speed_sd": _POSITIVE,
+    "time_error": _FINITE,
     "guess_beta": _FINITE,
     "guess_sigma": _POSITIVE,
     "guess_accuracy": _CHANCE,
@@ -88,7 +89,14 @@ class ItemBank(Tabular):
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame) -> ItemBank:
-        """A bank from a table indexed by item id, with `a`, `b` and any other columns."""
+        """A bank from a table indexed by item id, with `a`, `b` and any other columns.
+
+        A column `item` gives the ids of a table that has no index of its own.
+        """
+        if isinstance(frame, pd.DataFrame):
+            if "item" in frame and frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame))):
+                frame = frame.set_index("item")
+            _refuse_foreign_asymptotes(frame)
         return cls(frame)
 
     def to_frame(self) -> pd.DataFrame:
@@ -181,7 +189,7 @@ class ItemBank(Tabular):
         return frozen(values)
 
     def _check_joint(self) -> None:
-        present = [name for name in (*GUESS, *IDLE, *CORRELATIONS) if self.has(name)]
+        present = [name for name in (*GUESS, *IDLE, *CORRELATIONS, "time_error") if self.has(name)]
         if not present:
             return
         wanted = JOINT + IDLE if any(map(self.has, IDLE)) else JOINT
@@ -210,3 +218,15 @@ class ItemBank(Tabular):
 
     def _shown(self) -> pd.DataFrame:
         return self._frame
+
+
+def _refuse_foreign_asymptotes(frame: pd.DataFrame) -> None:
+    """As attributes, R mirt's g and u and catR's d would leave the curves wrong without a word."""
+    for name, ours, neutral in ("g", "c", 0), ("u", "upper", 1), ("d", "upper", 1):
+        if name in frame and ours not in frame and frame[name].to_numpy().dtype.kind == "f":
+            values = frame[name].to_numpy()
+            if (np.abs(values - neutral) <= 0.5).all() and (values != neutral).any():
+                raise ValueError(
+                    f"The column {name!r} looks like another program's {ours!r}. Rename it, or let "
+                    "read_bank(frame) convert the table."
+                )

@@ -166,3 +166,10 @@ def test_a_time_goal_needs_times():
     predictor = forms.Predictor(ec.ItemBank.from_frame(pd.DataFrame({"a": [1, 1], "b": [0, 1]})))
     with pytest.raises(ValueError, match="needs a history with times"):
         forms.assemble(predictor, 1, time_sd=3)
+
+
+def test_many_parallel_forms_fit_into_a_tight_pool():
+    # Spread evenly, two of these forms would share 4.2 items.
+    found = forms.assemble(pool(170), 35, n_forms=10, max_overlap=5).forms
+    assert [len(set(form)) for form in found] == [35] * 10
+    assert max(len(set(a) & set(b)) for at, a in enumerate(found) for b in found[:at]) <= 5

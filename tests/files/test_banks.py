@@ -216,3 +216,12 @@ def test_mirtcat_gets_the_same_curves(tmp_path):
         pytest.skip("mirtCAT is not installed")
     expected = irt.probability(0.3, *FOUR.to_numpy().T)
     np.testing.assert_allclose(np.array(done.stdout.split(), float), np.ravel(expected), rtol=1e-12)
+
+
+def test_from_frame_misreads_no_other_layout():
+    frame = pd.DataFrame({"item": [2, 0], "a": [2, 0.5], "b": [2.0, -2]})
+    assert ItemBank.from_frame(frame).items.tolist() == [2, 0]
+    for name, values in {"g": 0.2, "u": 0.9, "d": [1, 0.95]}.items():
+        with pytest.raises(ValueError, match=f"'{name}' looks like.*read_bank"):
+            ItemBank.from_frame(frame.assign(**{name: values}))
+    assert "g" in ItemBank.from_frame(frame.assign(g=[4.0, 5.0])).to_frame()

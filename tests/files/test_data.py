@@ -254,3 +254,13 @@ def test_printing_escapes_text():
     assert "2 persons x 3 items, 16.7% missing, no times" in repr(data)
     assert "<b>" not in data._repr_html_()
     assert "<i>" not in data._repr_html_()
+
+
+def test_an_array_of_responses_pairs_with_labelled_times_by_position():
+    times = pd.DataFrame([[3.0, 4], [1, 2]], index=[1, 0])
+    assert ResponseData(np.array([[1, 1], [0, 0]]), times).seconds.tolist() == [[3, 4], [1, 2]]
+
+
+def test_a_long_table_is_sent_to_from_long():
+    with pytest.raises(ValueError, match="from_long"):
+        ResponseData(pd.DataFrame({"id": [0, 1], "item": [0, 1], "resp": [1, 0]}))

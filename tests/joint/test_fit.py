@@ -103,6 +103,7 @@ def test_degenerate_items_and_faulty_timers_do_not_sink_it():
         (ec.ResponseData(np.eye(8), np.full((8, 8), 9.0)), ValueError, "all the same"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The times of person")
 def test_unusable_data_is_refused(data, error, message):
     with pytest.raises(error, match=message):
         joint.fit(data)
@@ -151,3 +152,29 @@ def test_it_finds_the_guesses_that_nt10_misses_in_real_data(real_data):
     guess = joint.fit(data).lapses.loc["guess"]
     assert guess.kept and guess.clear * data.responses.count().sum() > 3 * rapid
     assert guess.accuracy == pytest.approx(0.25, abs=0.04)
+
+
+def test_errors_that_are_merely_quick_are_no_guesses():
+    _, responses, seconds, _ = draw(true_bank(2, 40, threshold=-60), 1000, 2)
+    found = joint.fit(ec.ResponseData(responses, np.where(responses == 1, seconds, 0.6 * seconds)))
+    assert not found.lapses.kept.any()
+    assert found.to_frame().time_error.mean() == pytest.approx(np.log(0.6), abs=0.02)
+
+
+def test_simulated_people_take_their_banks_time_over_errors():
+    bank = ec.ItemBank(true_bank(2, 30, threshold=-60, time_error=0.5, corr_ability_speed=0.0))
+    data = simulate.Population(bank, 4000, rng=0).sample(rng=0)
+    extra = np.log(data.seconds) - bank.column("time_beta")
+    assert extra[data.scored == 0].mean() > 0.2 and abs(extra.mean()) < 0.015
+    predicted = ec.forms.Predictor(bank).predict(bank.items).time.mean()
+    assert predicted == pytest.approx(data.seconds.sum(axis=1).mean(), rel=0.015)
+
+
+def test_a_persons_dead_timer_is_no_guessing():
+    frame = true_bank(0, 30)
+    _, responses, seconds, _ = draw(frame, 20, 0)
+    seconds[:10], seconds[10] = 0, 1
+    with pytest.warns(CalibrationWarning, match="person '0'.* all the same"):
+        persons = joint.score(ec.ResponseData(responses, seconds), ec.ItemBank(frame)).persons
+    assert np.corrcoef(persons.theta[:10], responses[:10].sum(axis=1))[0, 1] > 0.9
+    assert persons.disengaged[10] > 0.9

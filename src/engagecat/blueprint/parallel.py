@@ -4,14 +4,16 @@ from itertools import combinations
 
 import numpy as np
 
-from engagecat.arrays import Ints
+from engagecat.arrays import Bools, Ints
 from engagecat.blueprint.conflicts import described, fewest_in_conflict
-from engagecat.blueprint.constraints import BlueprintError, Constraints, Rule
+from engagecat.blueprint.constraints import TOLERANCE, BlueprintError, Constraints, Rule
 from engagecat.blueprint.solver import Problem, minimise
 
 _MOST_PAIRINGS = 100_000
 _MOST_NODES = 500
-_MOST_SWEEPS = 30
+_MOST_SWAPS = 10_000
+# Noise over 1 lets the search climb out of a dead end.
+_SHAKE = 1.1
 
 
 def apart_from(constraints: Constraints, forms: list[Ints], max_overlap: int) -> Constraints:
@@ -39,21 +41,49 @@ def together(constraints: Constraints, n_forms: int, max_overlap: int) -> list[I
     raise BlueprintError(f"There are no {wanted} and meet these: {described(guilty)}.")
 
 
+def lawful_swaps(constraints: Constraints, form: Ints, entering: Ints) -> Bools:
+    """Which single swaps keep the form inside the constraints, as its items x entering."""
+    bars = np.zeros((len(form), len(constraints.items)), dtype=bool)
+    np.put_along_axis(bars, constraints.ruled_out[form], True, axis=1)
+    outside = constraints.allowed.copy()
+    outside[form] = False
+    bars = bars[:, entering]
+    lawful = (bars.sum(axis=0) == bars) & outside[entering] & ~constraints.included[form, None]
+    weights, slack = constraints.weights, TOLERANCE * constraints.unit
+    rest = weights[form].sum(axis=0) - weights[form]
+    for row, rule in enumerate(constraints.rows):
+        if rule.kind in ("content", "total"):
+            adds = weights[entering, row]
+            lawful &= adds >= (rule.low - slack[row] - rest[:, row, None])
+            lawful &= adds <= (rule.high + slack[row] - rest[:, row, None])
+    return lawful
+
+
 def _spread(constraints: Constraints, n_forms: int, max_overlap: int) -> list[Ints] | None:
-    """Rebuild each form in turn to share least with the others. A pair that shares too much grows dearer."""
+    """Start from the least used items, then make the swap that most relieves a form that shares too much."""
     if not _enough(constraints, n_forms, max_overlap):
         return None
-    problem, rng = Problem.whole(constraints), np.random.default_rng(0)
-    held, prices = np.zeros((n_forms, len(constraints.items))), 1 - np.eye(n_forms)
-    for _ in range(_MOST_SWEEPS):
-        for form in range(n_forms):
-            cost = prices[form] @ held + 0.01 * rng.random(held.shape[1])
-            held[form] = np.isin(np.arange(held.shape[1]), problem.best(-cost))  # type: ignore[arg-type]
-            own = held * ~constraints.included
-            crowded = (own @ own.T > max_overlap) & (prices > 0)
-            if held.any(axis=1).all() and not crowded.any():
-                return [np.flatnonzero(each) for each in held]
-            prices += 0.1 * crowded
+    rng, items = np.random.default_rng(0), np.arange(len(constraints.items))
+    held, forms = np.zeros((n_forms, len(items)), dtype=int), []
+    for row in held:
+        form = Problem.whole(constraints).best(rng.random(len(items)) / 2 - held.sum(axis=0))
+        assert form is not None, "the constraints were checked"
+        row[form] = ~constraints.included[form]
+        forms.append(form)
+    for _ in range(_MOST_SWAPS):
+        excess = held @ held.T - max_overlap
+        np.fill_diagonal(excess, -len(items))
+        if excess.max() <= 0:
+            return forms
+        at = rng.choice(np.flatnonzero(excess.max(axis=1) > 0))
+        form, full, over = forms[at], excess[at] >= 0, excess[at] > 0
+        # An item leaves the forms that are over, and enters those that are full, unless they hold both.
+        both = (held[:, form].T * (full & ~over)) @ held
+        change = full @ held - (over @ held)[form, None] - both + _SHAKE * rng.random(both.shape)
+        change[~lawful_swaps(constraints, form, items)] = np.inf
+        place, entering = divmod(int(change.argmin()), len(items))
+        if change[place, entering] < np.inf:
+            held[at, form[place]], held[at, entering], form[place] = 0, 1, entering
     return None
 
 

@@ -138,6 +138,6 @@ def minimise(
     if not result.success and result.status != _INFEASIBLE:
         raise BlueprintError(
             "The solver reached its limit before it settled this blueprint. Loosen any narrow bound on a "
-            f"total, or on the overlap of forms. It said: {result.message}"
+            "total, or on the overlap of forms."
         )
     return result.x if result.success else None

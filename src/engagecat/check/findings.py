@@ -76,7 +76,10 @@ def in_times(counts: Tallies, median: pd.Series) -> Iterator[Finding]:
     # By chance alone, a few whole-second times are often equal.
     same = (persons["shortest"] == persons["longest"]) & (persons["recorded"] >= np.clip(len(items), 3, 4))
     yield from _about(
-        "same_time_persons", same, "Every item has the same time for {}", "A total may have been logged."
+        "same_time_persons",
+        same,
+        "Every item has the same time for {}",
+        "A total was logged, or the timer failed.",
     )
     same = (items["shortest"] == items["longest"]) & (items["recorded"] >= 10) & ~dead
     yield from _about(
@@ -105,6 +108,8 @@ def _in_units(median: pd.Series) -> Iterator[Finding]:
     yield from _about("milliseconds", long, "Times are very long for seconds on {}", advice)
     if usual < _SHORT_MEDIAN:
         advice = f"The usual median is {usual:.2g}. If the times are minutes, pass time_unit='min'."
+        if usual < _SHORT_MEDIAN / 200:
+            advice = f"The usual median is {usual:.2g}. If the times are days, multiply them by 86,400."
         short = (median > 0) & (median < _SHORT_MEDIAN)
         yield from _about("minutes", short, "Times are very short for seconds on {}", advice)
 

@@ -20,14 +20,17 @@ from engagecat.cli.wording import in_flags
 from engagecat.data import ResponseData
 from engagecat.files import read_bank, read_data
 from engagecat.files.formats import naming
-from engagecat.files.table import Table
+from engagecat.files.table import ROW_NAMES, Table
 from engagecat.report import folder, subject
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = build_parser()
-    options = parser.parse_args(argv)
+    options, extra = parser.parse_known_args(argv)
+    if extra:
+        hint = "" if extra[0].startswith("-") else ". A file of times goes after --times"
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
     if "version" in options:
         print(f"engagecat {metadata.version('engagecat')}")
     elif options.command is None:
@@ -118,6 +121,8 @@ def _truth(options: argparse.Namespace) -> Any:
         return options.truth and "full_test"
     with naming(options.truth):
         table = Table(options.truth, **_given(options, ["encoding"]))
+        if len(table.names) == 3 and ROW_NAMES in table.names:
+            table.names.remove(ROW_NAMES)
         if len(table.names) != 2:
             raise ValueError(
                 f"--truth needs two columns, ids and abilities, but this has {len(table.names)}."

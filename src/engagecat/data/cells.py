@@ -157,6 +157,8 @@ class _Reader:
             row = int((which == values.index(None)).argmax())
             text = str(column.iloc[row])[:60]
             advice = f"If it means no {self.kind}, pass missing{'_times' * bool(self.unit)}=[{text!r}]."
+            if self.unit and ":" in text:
+                advice = f"Write a duration as seconds or as h:mm:ss. {advice}"
             if not self.unit:
                 advice += f" To score it, pass recode={{{text!r}: 1, ...}}."
                 advice += _NOT_AN_ITEM if self.frame.shape[1] > 1 else ""

@@ -19,7 +19,7 @@ NAMES = {
     "person": ("id", *_PERSONS, *(f"{name}id" for name in _PERSONS)),
     "item": ("item", "itemid", "question", "questionid"),
     "response": ("resp", "response", "correct", "score", "accuracy"),
-    "time": ("rt", "seconds", "time", "responsetime", "duration", "latency"),
+    "time": ("rt", "seconds", "time", "responsetime", "resptime", "reactiontime", "duration", "latency"),
 }
 """The headers that need no argument, as `plain` spells them."""
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from engagecat import arguments, ids
 from engagecat.arrays import MISSING, Floats, Ints
+from engagecat.data import long
 from engagecat.data.cells import Coding, Place, check_size
 
 
@@ -21,10 +22,12 @@ def align(
     """Persons, items, responses and times, in the order of the responses."""
     arguments.choice("unmatched", unmatched, ("refuse", "drop", "keep"))
     answers = _table(responses, "the responses")
+    if all(long.candidates(role, answers.columns) for role in ("item", "response")):
+        raise ValueError("This table has an item and a response column: use ResponseData.from_long(table).")
     if times is None:
         return answers.index, answers.columns, coding.scored(answers, _place(answers)), None
     timings = _table(times, "the times")
-    if not isinstance(times, pd.DataFrame | Mapping):
+    if not all(isinstance(table, pd.DataFrame | Mapping) for table in (responses, times)):
         if timings.shape != answers.shape:
             raise ValueError(f"The responses have shape {answers.shape}, but the times {timings.shape}.")
         timings.index, timings.columns = answers.index, answers.columns

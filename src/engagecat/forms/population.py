@@ -9,6 +9,7 @@ import pandas as pd
 
 from engagecat.arrays import Floats, Ints
 from engagecat.bank import ItemBank
+from engagecat.engagement.joint.model import JointModel
 from engagecat.engagement.timing import fit_times
 from engagecat.forms import scores
 from engagecat.forms.distributions import TimeDistribution
@@ -71,6 +72,8 @@ class FullEffort:
     def _lognormal(self, kind: str, items: Ints) -> tuple[Floats, Floats]:
         """The mean and mean square of one class of time, as columns."""
         beta, sigma = (self.bank.column(f"{kind}_{name}")[items, None] for name in ("beta", "sigma"))
+        if kind == "time" and self.bank.has("time_error"):
+            sigma = JointModel.of(self.bank).total_sigma[items, None]
         return np.exp(beta + sigma**2 / 2), np.exp(2 * beta + 2 * sigma**2)
 
     def _speed_step(self, items: Ints) -> float:

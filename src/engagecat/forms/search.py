@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engagecat.arrays import Bools, Floats, Ints
+from engagecat.arrays import Floats, Ints
 from engagecat.blueprint import BlueprintError, Constraints
-from engagecat.blueprint.constraints import TOLERANCE
-from engagecat.blueprint.parallel import apart_from, together
+from engagecat.blueprint.parallel import apart_from, lawful_swaps, together
 from engagecat.blueprint.solver import Problem, minimise
 from engagecat.forms.goals import Goal
 
@@ -190,23 +189,7 @@ class _Swaps:
             change += np.square(miss, out=miss) * (weight / aim**2)
         awake = self._resting[form] < self._round
         return np.where(
-            _lawful(self.constraints, items, entering) & awake[items, None] & awake[entering], change, np.inf
+            lawful_swaps(self.constraints, items, entering) & awake[items, None] & awake[entering],
+            change,
+            np.inf,
         )
-
-
-def _lawful(constraints: Constraints, form: Ints, entering: Ints) -> Bools:
-    """Which single swaps keep the form inside the constraints, as its items x entering."""
-    bars = np.zeros((len(form), len(constraints.items)), dtype=bool)
-    np.put_along_axis(bars, constraints.ruled_out[form], True, axis=1)
-    outside = constraints.allowed.copy()
-    outside[form] = False
-    bars = bars[:, entering]
-    lawful = (bars.sum(axis=0) == bars) & outside[entering] & ~constraints.included[form, None]
-    weights, slack = constraints.weights, TOLERANCE * constraints.unit
-    rest = weights[form].sum(axis=0) - weights[form]
-    for row, rule in enumerate(constraints.rows):
-        if rule.kind in ("content", "total"):
-            adds = weights[entering, row]
-            lawful &= adds >= (rule.low - slack[row] - rest[:, row, None])
-            lawful &= adds <= (rule.high + slack[row] - rest[:, row, None])
-    return lawful

@@ -34,6 +34,8 @@ def coded(responses: ArrayLike) -> Ints:
 
 
 def _numbers(responses: ArrayLike) -> np.ndarray:
+    if hasattr(type(responses), "responses"):
+        raise TypeError("The functions of irt take a table: pass data.responses.")
     try:
         if isinstance(responses, pd.DataFrame) and any(
             isinstance(each, ExtensionDtype) for each in responses.dtypes

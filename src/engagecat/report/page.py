@@ -68,7 +68,7 @@ def render(contents: Contents, drawings: Mapping[str, bytes]) -> str:
         "Results": [_overall(tables, _ACCURACY), figures("trace")],
         "Paired differences": _differences(contents, tables, figures("differences")),
         "By ability": [figures("figure4_rmse", "figure5_bias"), *_banded(tables, "ability")],
-        "By engagement": _by_engagement(tables),
+        "By engagement": _by_engagement(contents, tables),
         "Time and item use": [_overall(tables, _USE), figures("exposure")],
         "Data": [_data(contents), tag("div", figures("figure1_ranks", "figure2_engaged"), class_="pair")],
         "Bank": [_warnings(contents), tag("div", figures("figure3_information"), class_="pair")],
@@ -160,8 +160,8 @@ def _banded(tables: PageTables, by: str, opened: str = "") -> list[Html]:
     ]
 
 
-def _by_engagement(tables: PageTables) -> list[Html]:
-    if not tables.known(["seconds"]):
+def _by_engagement(contents: Contents, tables: PageTables) -> list[Html]:
+    if not contents.comparison.first.columns["guess_share"].any():
         return []
     words = "People are grouped by the share of their responses to the whole bank that is disengaged."
     return [tag("p", words), *_banded(tables, "engagement", opened="rmse")]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -54,7 +55,7 @@ class Seated:
 class Simulated:
     """A population that answers inside the loop."""
 
-    reference = KNOWN
+    reference, fills = KNOWN, False
 
     def __init__(self, source: Population) -> None:
         self.source, self.has_times = source, source.has_times
@@ -77,7 +78,7 @@ class Replay:
 
     def __init__(self, source: ResponseData, bank: ItemBank, truth: Any, missing: Missing) -> None:
         self.source, self.has_times, self._missing = source, source.seconds is not None, missing
-        columns = self.columns(bank)
+        self._bank, columns = bank, self.columns(bank)
         self._flagged = None
         if source.seconds is not None and (bank.has("rapid") or bank.has("idle")):
             limits = np.full((2, source.shape[1]), np.nan)
@@ -86,18 +87,40 @@ class Replay:
         truth = source.truth if truth is None else truth
         if truth is None or isinstance(truth, str):
             arguments.choice("truth, unless it gives abilities,", truth, (None, "full_test"))
-            # MISSING is -1, which has every bit set.
-            effortful = (
-                source.scored if self._flagged is None else source.scored | -self._flagged.view(np.int8)
-            )
-            self.truth = estimate("eap", _taken(effortful, columns), bank.curves, *bank.ability).theta
-            self.reference = FULL_TEST
+            self.truth, self.reference = self._full_test(), FULL_TEST
         elif isinstance(truth, Reference):
             self.truth, self.reference = per_person("truth", truth.theta, source.persons), truth.name
         else:
             if np.ndim(truth) == 0 and not isinstance(truth, dict):
                 raise ValueError(f"truth needs an ability for each person, not {truth!r}.")
             self.truth, self.reference = per_person("truth", truth, source.persons), KNOWN
+        # Responses drawn at a held-out reference would hand it to the test.
+        held_out = missing == "model" and isinstance(truth, Reference)
+        self._drawn_at = self._full_test() if held_out else self.truth
+
+    @property
+    def fills(self) -> bool:
+        """Whether missing responses are made up."""
+        return self._missing != "skip" and self.source.scored.min() == MISSING
+
+    def _full_test(self) -> Floats:
+        source, bank = self.source, self._bank
+        # MISSING is -1, which has every bit set.
+        effortful = source.scored if self._flagged is None else source.scored | -self._flagged.view(np.int8)
+        effortful = _taken(effortful, self.columns(bank))
+        if (blank := effortful.max(axis=1) == MISSING).mean() > 0.01:
+            warnings.warn(
+                f"{blank.mean():.0%} of the people ({ids.listed(source.persons[blank], 3)}) have no "
+                "unflagged response, so their reference ability is the prior mean, which flatters every "
+                "design. Leave them out, or check that the times and the thresholds are both in seconds.",
+                stacklevel=2,
+            )
+        return estimate("eap", effortful, bank.curves, *bank.ability).theta
+
+    def _chances(self, rows: slice, bank: ItemBank) -> Floats:
+        """By our own bank where it has the item, so that every design meets the same responses."""
+        theta, ours = self._drawn_at[rows, None], ids.positions(bank.items, self._bank.items)
+        return np.where(ours < 0, bank.curves.probability(theta), self._bank.curves[ours].probability(theta))
 
     def columns(self, bank: ItemBank) -> Ints:
         columns = ids.positions(bank.items, self.source.items)
@@ -120,7 +143,7 @@ class Replay:
                 share = (flagged & recorded).sum(axis=1) / np.maximum(recorded.sum(axis=1), 1)
             gaps = {"recorded": recorded} if self._missing == "skip" else {"filled": ~recorded}
             if self._missing == "model":
-                drawn = cohort.luck.table("missing") < cohort.bank.curves.probability(truth[:, None])
+                drawn = cohort.luck.table("missing") < self._chances(rows, cohort.bank)
                 scored = np.where(recorded, scored, drawn)
             elif self._missing == "wrong":
                 scored = np.maximum(scored, 0)

@@ -18,7 +18,7 @@ from engagecat.luck import seed_from
 from engagecat.selection.rule import Rule, Score
 from engagecat.simulate import holdout
 from engagecat.simulate.comparison import Comparison
-from engagecat.simulate.examinees import Examinees, Missing, examinees
+from engagecat.simulate.examinees import KNOWN, Examinees, Missing, Replay, examinees
 from engagecat.simulate.result import Result
 from engagecat.simulate.running import administer
 from engagecat.simulate.synthetic import synthetic_data
@@ -35,6 +35,7 @@ METHODS: Mapping[str, Rule] = {
     )
 }
 RECOMMENDED = "Joint, expected information"
+_SAME_SCALE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +77,10 @@ def study(
     rules, seed = _rules(methods), seed_from(rng)
     lengths = list(dict.fromkeys(arguments.several("lengths", lengths)))
     _check(data, rules, lengths, recommended)
+    if "max_items" in controls:
+        raise ValueError("A study has several lengths: write lengths=[...] for max_items.")
+    if bank is not None:
+        _check_bank(bank, data, truth, rules, recommended)
     with bars.bar(len(rules) + 1 + 2 * recommended, "Study", progress) as bar:
         training, replayed = data, data
         if hold_out is None:
@@ -107,6 +112,29 @@ def study(
     return Study(results, baselines, ("method", "max_items"), data, bank, hold_out, missing)
 
 
+def _check_bank(
+    bank: ItemBank, data: ResponseData, truth: Any, rules: Mapping[str, Rule], joint: bool
+) -> None:
+    if bank.is_joint and any(rule in METHODS.values() for rule in rules.values()):
+        raise ValueError(
+            "A joint bank would score the paper's methods by the joint model, and so make them others. "
+            "Give the study an ordinary bank or none, and add the recommended design."
+        )
+    if not joint:
+        return
+    people = Replay(data, bank, truth, "skip")
+    if people.reference == KNOWN:
+        mean, sd = people.truth.mean(), people.truth.std()
+    else:
+        cuts = bank if bank.has("rapid") else "nt10"
+        mean, sd = calibrate(data.select(items=bank.items), anchors=bank, thresholds=cuts).ability
+    if max(abs(mean), abs(sd - 1)) > _SAME_SCALE + 2 / len(people.truth) ** 0.5:
+        raise ValueError(
+            f"On this bank's scale these people have mean {mean:.2f} and SD {sd:.2f}, but the recommended "
+            "design puts them at 0 and 1, so the two cannot share a reference. Leave out one of them."
+        )
+
+
 def _joint(training: ResponseData, bank: ItemBank) -> ItemBank:
     """The joint calibration of the bank's items, with the bank's attributes."""
     joint, frame = calibrate(training, model="joint").select(bank.items), bank.to_frame()
@@ -120,12 +148,7 @@ def _replays(
     longest: dict[Score, Result] = {}
     for name, design in designs.items():
         each = [design.replace(max_items=length) for length in lengths]
-        if (
-            plain
-            and design.scores in METHODS.values()
-            and not design.bank.is_joint
-            and max(lengths) <= SHARED_UP_TO
-        ):
+        if plain and design.scores in METHODS.values() and max(lengths) <= SHARED_UP_TO:
             picks = design.scores.score
             if picks not in longest:
                 longest[picks] = administer(design, people, seed)
@@ -154,5 +177,7 @@ def _check(data: object, rules: Mapping[str, Rule], lengths: list[int], recommen
     for length in lengths:
         arguments.count("Each length", length)
     timed = [name for name, rule in rules.items() if rule.timed] + [RECOMMENDED] * recommended
-    if timed and data.seconds is None:
-        raise ValueError(f"Method {ids.listed(timed, 2)} needs response times, but the data has none.")
+    if timed and (data.seconds is None or not (data.seconds > 0).any()):
+        raise ValueError(
+            f"Method {ids.listed(timed, 2)} needs response times, but the data has none above zero."
+        )

@@ -39,6 +39,7 @@ class Result(Tabular):
     _truth: Floats
     _guess_share: Floats
     _traits: dict[str, Floats]
+    _filled: bool
 
     _most_rows = None
 
@@ -97,13 +98,14 @@ class Result(Tabular):
         parts = threads.blocks(len(self._cohort), _BLOCK)
         theta, se = np.concatenate(threads.each(score, parts, None if design.rescores else 1), axis=1)
         timed = shown & ~np.isnan(history.seconds)
+        seconds = history.seconds.sum(axis=0, where=timed) if timed.any() else np.full(len(theta), np.nan)
+        if self._filled:
+            seconds[(history.unrecorded & shown & ~timed).any(axis=0)] = np.nan
         columns = {
             "theta": theta,
             "se": se,
             "n_items": history.length,
-            "seconds": history.seconds.sum(axis=0, where=timed)
-            if timed.any()
-            else np.full(len(theta), np.nan),
+            "seconds": seconds,
             "truth": self._truth,
             "guess_share": self._guess_share,
         }
@@ -128,7 +130,7 @@ class Result(Tabular):
     @cached_property
     def _other_traits(self) -> dict[str, Floats]:
         bank = self.design.bank
-        if self._traits or not bank.has("le_a", "le_b", "rapid") or np.isnan(self.columns["seconds"][0]):
+        if self._traits or not bank.has("le_a", "le_b", "rapid") or not self._cohort.timed:
             return self._traits
 
         def score(rows: slice) -> tuple[Floats, Floats]:

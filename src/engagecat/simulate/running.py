@@ -64,6 +64,8 @@ def administer(
 ) -> Result:
     if design.needs_times and not people.has_times:
         raise ValueError(f"{design.needs_times} needs response times, but these examinees have none.")
+    if design.max_seconds is not None and people.fills:
+        raise ValueError("A made-up response takes no time, so max_seconds needs missing='skip'.")
     named = design.exclude if isinstance(design.exclude, Mapping) else {}
     if named and (ids.positions(named, people.source.persons) < 0).all():
         raise ValueError(f"exclude names person {ids.listed(named)}, and none of them is among these people.")
@@ -130,7 +132,15 @@ def _administer(
     size = batch_size or _block_size(design, n, shortlist is not None, threads or threading.default_threads())
     threading.each(test, threading.blocks(n, size), threads)
     return Result(
-        design, people.source, people.reference, cohort, history.trimmed(), truth, guess_share, traits
+        design,
+        people.source,
+        people.reference,
+        cohort,
+        history.trimmed(),
+        truth,
+        guess_share,
+        traits,
+        people.fills,
     )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from engagecat.arrays import Bools, Floats, Ints, frozen
 from engagecat.bank import ItemBank
+from engagecat.engagement.joint.model import JointModel
 from engagecat.irt.curves import Curves
 from engagecat.luck import Luck
 from engagecat.simulate.behaviours import BEHAVIOURS, Behaviour, Moment, chance_of_engaging, describe
@@ -66,6 +67,10 @@ class Responding:
         return Curves.of(self.bank.column("le_a"), self.bank.column("le_b"))
 
     @cached_property
+    def _shifts(self) -> Floats:
+        return JointModel.of(self.bank).shifts
+
+    @cached_property
     def _guess_curve(self) -> tuple[Floats, Floats]:
         nodes = np.linspace(-8, 8, 801)
         return nodes, 1 - self.engagement.probability(nodes[:, None]).mean(axis=1)
@@ -86,8 +91,11 @@ class Responding:
         column = self.bank.column
         p_right = self.bank.curves[items].probability(theta)
         engaged, seconds = np.ones(p_right.shape, bool), np.full(p_right.shape, np.nan)
+        luck = draw("response")
         if self.bank.has("time_beta"):
             beta, sigma = column("time_beta")[items] - speed, column("time_sigma")[items]
+            if self.bank.has("time_error"):
+                beta = beta + self._shifts[(luck < p_right).view(np.int8), items]
             if p_engaged is not None:
                 effort = draw("engaged")
                 engaged = effort < p_engaged
@@ -99,7 +107,7 @@ class Responding:
                     beta = np.where(chosen, column(f"{name}_beta")[items], beta)
                     sigma = np.where(chosen, column(f"{name}_sigma")[items], sigma)
             seconds = np.exp(beta + TIMES[self.times](draw("seconds"), sigma))
-        right = draw("response") < p_right
+        right = luck < p_right
         return Answers(right.view(np.int8), np.rint(seconds) if self.whole_seconds else seconds, engaged)
 
 

@@ -36,6 +36,8 @@ class Counts(NamedTuple):
     le_successes: Floats
     times: Floats
     """The sums of 1, the log-time residual and its square over engaged responses, 3 x items."""
+    right_times: Floats
+    """The first two of those over the right ones."""
     lapses: Floats
     """The same, then right answers, for each kind of lapse: kinds x 4 x items."""
     traits: Floats
@@ -60,7 +62,8 @@ class Candidate:
         self.traits, self.theta, self.le = model.traits, theta, le
         self.ability = _Curve(model.ability.a, model.ability.b, theta)
         self.engagement = _Curve(model.engagement.a, model.engagement.b, le)
-        self.beta, self.variance = _single(model.beta), _single(model.sigma**2)
+        self.wrong_beta, self.error = _single(model.beta + model.shifts[0]), _single(model.error)
+        self.variance = _single(model.sigma**2)
         self.lapses = [
             Lapse(_single(k.share), _single(k.beta), _single(k.sigma), _single(k.accuracy), k.slow)
             for k in model.lapses
@@ -92,8 +95,7 @@ class Block:
         self._on_pace = self._engaged * self._timed
 
     def expect(self, candidate: Candidate) -> Counts:
-        people = self._people(candidate)
-        residual = self._log_time - candidate.beta + _single(people.means[:, 3:])
+        people, residual = self._people_and_residual(candidate)
         paced, density = self._time_densities(candidate, people, residual)
         ability = candidate.ability
         logit = _single(people.means[:, 1:2]) * ability.slope + ability.intercept
@@ -110,7 +112,7 @@ class Block:
         # Without a time a response's class is nearly unknown, so it is left out of all that concerns lapses.
         scale *= self._timed
         moments = _single(people.means.T)
-        times = _power_sums(self._on_pace, residual)
+        times, right = _power_sums(self._on_pace, residual), self._on_pace * self._right
         times[2] += _single(people.speed_variance) @ self._on_pace
         sums = [self._lapse_sums(k, part * scale) for k, part in zip(candidate.lapses, lapses, strict=True)]
         parts = (
@@ -119,6 +121,7 @@ class Block:
             self._timed.T @ people.le_weights,
             moments[::2] @ (work * scale),
             times,
+            [right.sum(axis=0), _dot(right, residual)],
             sums,
             people.products,
         )
@@ -130,8 +133,7 @@ class Block:
         A row holds its gain in log-likelihood over the items' curves and its expected count; then, over its
         clear cases, the sums of 1, y, p, y p and p p, where p is the curve's chance of the right answer y.
         """
-        people = self._people(candidate)
-        residual = self._log_time - candidate.beta + _single(people.means[:, 3:])
+        people, residual = self._people_and_residual(candidate)
         _, density = self._time_densities(candidate, people, residual)
         odds = self._lapse_odds(candidate, people)
         scale = self._timed / sum(odds, density)
@@ -184,12 +186,17 @@ class Block:
             density[self._untimed] = lapse.share[self._untimed[1]]
         return [odds * density for density in densities]
 
-    def _people(self, candidate: Candidate) -> _People:
+    def _people_and_residual(self, candidate: Candidate) -> tuple[_People, Floats]:
+        slowness = self._log_time - candidate.wrong_beta + self._right * candidate.error
+        people = self._people(candidate, slowness)
+        return people, slowness + _single(people.means[:, 3:])
+
+    def _people(self, candidate: Candidate, slowness: Floats) -> _People:
         theta, le, rho = candidate.theta, candidate.le, candidate.traits.correlation[0, 1]
         theta_slope, le_slope, variance = candidate.traits.speed_regression()
         weight = 1 / candidate.variance
         precision = (self._on_pace @ weight).astype(float)[:, None]
-        shift = ((self._on_pace * (candidate.beta - self._log_time)) @ weight)[:, None]
+        shift = ((self._on_pace * slowness) @ -weight)[:, None]
         shrink = 1 / (1 + precision * variance)
 
         def margin(curve: _Curve, trials: Floats, successes: Floats, nodes: Floats, slope: float) -> Floats:

@@ -25,6 +25,10 @@ _LEAST_GAIN = 3.0
 _MOST_EFFECT = {"guess": 1 / 2, "idle": 1 / 3}
 # A log-time SD so wide that the time says next to nothing.
 _BLIND_SIGMA = 2.5
+# So many equal times are a timer's fault, unless they are whole seconds of someone who only clicks.
+_LEAST_STUCK, _CLICK = 5, 3.0
+# A share of clearly fast responses that should not go unmentioned.
+_NOTABLE = 0.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +80,11 @@ def fit(data: ResponseData, *, prior: Prior | None = WEAK) -> JointFit:
                 break
     if not converged:
         _warn(f"The joint calibration did not converge in {iteration.iterations:,} iterations.")
+    if not (guess := verdicts["guess"])["kept"] and guess["gain"] > _LEAST_GAIN and guess["clear"] > _NOTABLE:
+        _warn(
+            f"{guess['clear']:.0%} of responses are far faster than the rest, but abler people do better on "
+            "them, so none is taken for a guess. Guessing may be mixed with knowing the answers in advance."
+        )
     parameters = pd.DataFrame(model.columns(), data.items)
     _blur(parameters, blind)
     lapses = pd.DataFrame.from_dict(verdicts, orient="index").sort_index().rename_axis("lapse")
@@ -83,12 +92,21 @@ def fit(data: ResponseData, *, prior: Prior | None = WEAK) -> JointFit:
 
 
 def response_seconds(data: ResponseData) -> Floats:
-    """A copy of the times, without those that have no response."""
+    """A copy of the times, without those that have no response or that come from a person's broken timer."""
     if not isinstance(data, ResponseData):
         raise TypeError(f"The joint model takes ResponseData(responses, times), not {type(data).__name__}.")
     if data.seconds is None:
         raise ValueError("The joint model needs response times, and the data has none.")
-    return np.where(data.scored == MISSING, np.nan, data.seconds)
+    seconds = np.where(data.scored == MISSING, np.nan, data.seconds)
+    shortest = np.fmin.reduce(seconds, axis=1)
+    stuck = (shortest == np.fmax.reduce(seconds, axis=1)) & ((shortest == 0) | (shortest > _CLICK))
+    stuck[stuck] = (~np.isnan(seconds[stuck])).sum(axis=1) >= _LEAST_STUCK
+    if stuck.any():
+        _warn(
+            f"The times of person {ids.listed(data.persons[stuck])} are all the same, so they are not used."
+        )
+        seconds[stuck] = np.nan
+    return seconds
 
 
 def _verdict(lapse: Lapse, sums: Floats, n_responses: int) -> dict[str, float]:

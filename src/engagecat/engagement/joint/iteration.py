@@ -107,12 +107,12 @@ def _start(ability: Curves, seconds: Floats) -> JointModel:
     guess = Lapse(one / 2, (beta + typical) / 2 - max(4 * sigma, 1.5), one / 2, one / 4, slow=False)
     idle = replace(guess, beta=beta + 3 * sigma, slow=True)
     traits = Traits(np.eye(3), sigma / 2)
-    return JointModel(ability, curves(1.5 * one, 3 * one), beta, sigma * one, (guess, idle), traits)
+    return JointModel(ability, curves(1.5 * one, 3 * one), beta, sigma * one, 0 * one, (guess, idle), traits)
 
 
 def _packed(model: JointModel) -> Floats:
     rows = [row for each in (model.ability, model.engagement) for row in (each.a, -each.a * each.b)]
-    rows += [model.beta, model.sigma]
+    rows += [model.beta, model.sigma, model.error]
     rows += [row for each in model.lapses for row in (each.share, each.beta, each.sigma, each.accuracy)]
     return np.concatenate([*rows, model.traits.correlation[_PAIRS], [model.traits.speed_sd]])
 
@@ -120,14 +120,14 @@ def _packed(model: JointModel) -> Floats:
 def _unpacked(values: Floats, like: JointModel) -> JointModel:
     """The nearest legal model, with the same kinds of lapse as `like`."""
     table = values[:-4].reshape(-1, len(like.beta))
-    a, d, le_a, le_d, beta, sigma = table[:6]
-    shares = np.clip(table[6::4], 0.01, 1)
+    a, d, le_a, le_d, beta, sigma, error = table[:7]
+    shares = np.clip(table[7::4], 0.01, 1)
     lapses = tuple(
         Lapse(
             share / shares.sum(axis=0), centre, np.maximum(sd, 0.1), np.clip(accuracy, 0.01, 0.99), each.slow
         )
         for each, share, centre, sd, accuracy in zip(
-            like.lapses, shares, table[7::4], table[8::4], table[9::4], strict=True
+            like.lapses, shares, table[8::4], table[9::4], table[10::4], strict=True
         )
     )
     related = np.zeros((3, 3))
@@ -138,4 +138,4 @@ def _unpacked(values: Floats, like: JointModel) -> JointModel:
     related *= 0.95 / max(0.95, -np.linalg.eigvalsh(related)[0])
     traits = Traits(np.eye(3) + related, max(values[-1], 0.02))
     engagement = curves(np.maximum(le_a, 0.1), le_d)
-    return JointModel(curves(a, d), engagement, beta, np.maximum(sigma, 0.05), lapses, traits)
+    return JointModel(curves(a, d), engagement, beta, np.maximum(sigma, 0.05), error, lapses, traits)

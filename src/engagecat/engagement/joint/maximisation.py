@@ -5,6 +5,8 @@ Lapses are rare, so what concerns them is pooled over items, by as much as the i
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from engagecat.arrays import Floats
@@ -45,13 +47,14 @@ def maximised(model: JointModel, counts: Counts, theta: Floats, le: Floats, prio
         level, slope = intercept + slope * mean[1], slope * sd[1]
         engagement = curves(np.clip(slope, *_LE_SLOPE), level / np.maximum(slope / _LE_SLOPE[1], 1))
 
-    beta, sigma = _times(model.beta, counts.times)
+    moved = replace(model, ability=ability, error=_error(model, counts))
+    beta, sigma = _times(model.beta, _shifted(counts, moved.shifts - model.shifts))
     beta -= mean[2]
     lapses = tuple(
         _lapse(lapse, sums, counts.lapses[:, 0].sum(axis=0), beta, sigma)
         for lapse, sums in zip(model.lapses, counts.lapses, strict=True)
     )
-    return JointModel(ability, engagement, beta, sigma, lapses, Traits(correlation, sd[2]))
+    return JointModel(ability, engagement, beta, sigma, moved.error, lapses, Traits(correlation, sd[2]))
 
 
 def curves(slope: Floats, intercept: Floats) -> Curves:
@@ -94,6 +97,22 @@ def _rate(successes: Floats, trials: Floats, least_sd: float) -> Floats:
 def _squares_about(shift: Floats, sums: Floats) -> Floats:
     count, total, squares = sums[:3]
     return squares - shift * (2 * total - shift * count)
+
+
+def _error(model: JointModel, counts: Counts) -> Floats:
+    """Without this gap, errors that are merely quicker than right answers would pass for guesses."""
+    (n_right, right), (n_wrong, wrong) = counts.right_times, counts.times[:2] - counts.right_times
+    n_right, n_wrong = n_right + _TRACE, np.maximum(n_wrong, 0) + _TRACE
+    precision = 1 / (model.sigma**2 * (1 / n_right + 1 / n_wrong))
+    return _pooled(model.error + wrong / n_wrong - right / n_right, precision, 0.01)
+
+
+def _shifted(counts: Counts, change: Floats) -> Floats:
+    """`counts.times`, had wrong and right answers been expected to take this much longer."""
+    (count, total, squares), right = counts.times, counts.right_times
+    for shift, (n, part) in zip(change, (counts.times[:2] - right, right), strict=False):
+        total, squares = total - shift * n, squares - shift * (2 * part - shift * n)
+    return np.stack([count, total, squares])
 
 
 def _times(beta: Floats, sums: Floats) -> tuple[Floats, Floats]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -100,8 +101,23 @@ class JointModel:
     engagement: Curves
     beta: Floats
     sigma: Floats
+    error: Floats
+    """How much longer an engaged wrong answer takes than a right one, in log seconds."""
     lapses: tuple[Lapse, ...]
     traits: Traits
+
+    @cached_property
+    def shifts(self) -> Floats:
+        """What a wrong, a right and a `MISSING` response add to `beta`, which stays about their mean."""
+        # The probit approximation of the share of a standard normal population that is right.
+        curves = self.ability
+        right = replace(curves, a=curves.a / np.sqrt(1 + np.pi * curves.a**2 / 8)).probability(0.0)
+        return self.error * np.stack([right, right - 1, 0 * right])
+
+    @property
+    def total_sigma(self) -> Floats:
+        """The SD of engaged log time at one speed, before it is known whether the answer is right."""
+        return np.sqrt(self.sigma**2 - self.shifts[0] * self.shifts[1])
 
     @classmethod
     def of(cls, bank: ItemBank) -> JointModel:
@@ -119,6 +135,7 @@ class JointModel:
             Curves.of(value["le_a"], value["le_b"]),
             value["time_beta"],
             value["time_sigma"],
+            bank.column("time_error") if bank.has("time_error") else np.zeros(len(bank)),
             lapses,
             Traits(bank.trait_correlation, float(value["speed_sd"][0])),
         )
@@ -127,7 +144,8 @@ class JointModel:
         """The bank's columns. Where there are no guesses, theirs hold values that never count."""
         columns: dict[str, Floats | float] = {"a": self.ability.a, "b": self.ability.b}
         columns |= {"le_a": self.engagement.a, "le_b": self.engagement.b}
-        columns |= {"time_beta": self.beta, "time_sigma": self.sigma, "speed_sd": self.traits.speed_sd}
+        columns |= {"time_beta": self.beta, "time_sigma": self.sigma, "time_error": self.error}
+        columns |= {"speed_sd": self.traits.speed_sd}
         columns |= {"guess_beta": self.beta - math.log(10), "guess_sigma": 0.5, "guess_accuracy": 0.25}
         for lapse in self.lapses:
             columns |= {"idle_share": lapse.share} if lapse.slow else {}

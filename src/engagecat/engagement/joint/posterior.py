@@ -159,7 +159,8 @@ class JointPosterior:
         tables, model = self._tables, self._tables.model
         log_time = log_seconds(seconds)
         timed = ~np.isnan(log_time)
-        residual = np.where(timed, model.beta[items] - log_time, 0) - self._speed
+        residual = np.where(timed, (model.beta[items] + model.shifts[responses, items]) - log_time, 0)
+        residual = residual - self._speed
         paced = normal_density(residual, self._variance + model.sigma[items] ** 2) * timed
         density = paced + np.where(timed, STRAY, 1)
         engaged = tables.engaged[:, items] * density

@@ -48,7 +48,7 @@ class JointTables:
         """An engaged response's likelihood, category x item x ability. The last category is `MISSING`."""
         self.lapsed, self.engaged = model.engagement.likelihood(le)
         """Engagement x item, as are the next two."""
-        self.engaged_seconds = self.engaged * np.exp(model.beta + model.sigma**2 / 2)
+        self.engaged_seconds = self.engaged * np.exp(model.beta + model.total_sigma**2 / 2)
         self.lapsed_seconds = self.lapsed * sum(lapse.share * lapse.mean_seconds for lapse in model.lapses)
 
         # Without a limit, a long run of mere clicks would in the end pass for very fast honest work.
