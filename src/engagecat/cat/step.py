@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -226,8 +225,9 @@ class _Choice:
 
 def shortlist_for(design: Design, n_persons: int) -> Shortlist | None:
     """A look-up table for the rule, where there is one and enough picks to repay building it."""
-    bins = min(math.isqrt(2 * n_persons * design.length), 1_024, 4_000_000 // len(design.bank))
-    if design.scores.score is not fisher_information or bins < 100 or n_persons * len(design.bank) < 50_000:
+    n_items = len(design.bank)
+    bins = min(max(n_persons * design.length // (2 * n_items), 128), 1_024, 4_000_000 // n_items)
+    if design.scores.score is not fisher_information or bins < 100 or n_persons < max(200, 50_000 / n_items):
         return None
     return Shortlist(design.bank.curves, bins, depth=2 * design.most_shown + 20)
 

@@ -11,7 +11,7 @@ from engagecat.irt.curves import Curves
 
 # Weights stop at exp(-50) of their peak, since subnormal floats slow a matrix product many times over.
 _LEAST_LOG_WEIGHT = -50.0
-_BLOCK_CELLS = 2**18
+_BLOCK_CELLS = 2**19
 
 
 class Block(NamedTuple):

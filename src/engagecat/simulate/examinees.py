@@ -107,15 +107,15 @@ class Replay:
         source, bank = self.source, self._bank
         # MISSING is -1, which has every bit set.
         effortful = source.scored if self._flagged is None else source.scored | -self._flagged.view(np.int8)
-        effortful = _taken(effortful, self.columns(bank))
-        if (blank := effortful.max(axis=1) == MISSING).mean() > 0.01:
+        found = estimate("eap", _taken(effortful, self.columns(bank)), bank.curves, *bank.ability)
+        if (blank := found.se == bank.ability[1]).mean() > 0.01:
             warnings.warn(
                 f"{blank.mean():.0%} of the people ({ids.listed(source.persons[blank], 3)}) have no "
                 "unflagged response, so their reference ability is the prior mean, which flatters every "
                 "design. Leave them out, or check that the times and the thresholds are both in seconds.",
                 stacklevel=2,
             )
-        return estimate("eap", effortful, bank.curves, *bank.ability).theta
+        return found.theta
 
     def _chances(self, rows: slice, bank: ItemBank) -> Floats:
         """By our own bank where it has the item, so that every design meets the same responses."""
