@@ -17,9 +17,9 @@ def bare(path, **options):
 def best(work, *arguments, **options):
     spent = []
     for _ in range(3):
-        start = time.process_time()
+        start = time.perf_counter()
         work(*arguments, **options)
-        spent.append(time.process_time() - start)
+        spent.append(time.perf_counter() - start)
     return min(spent)
 
 
@@ -47,7 +47,7 @@ def main(n_persons=21_811, n_items=120):
         for name, (frame, options) in cases.items():
             frame.to_csv(path, index=False, **options)
             ours, theirs = best(read_data, path), best(bare, path, **options)
-            print(f"{name:28} read_data {ours:.2f} s, pandas {theirs:.2f} s of CPU: {ours / theirs:.2f}x")
+            print(f"{name:28} read_data {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.2f}x")
 
 
 if __name__ == "__main__":
