@@ -6,8 +6,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import peers
+from long_csv import pivoted
 from timing import AREAS, duration, peak_mb, population, rng, row, seconds, table
 
 import engagecat as ec
@@ -89,10 +89,6 @@ def cases(n_persons, n_items, folder):
     yield "`Predictor`, and one form", lambda: forms.Predictor(data).predict(range(35)).summary()
 
 
-def pivoted(path):
-    return pd.read_csv(path).pivot(index="id", columns="item", values=["resp", "rt"])
-
-
 def by_people():
     cells = {}
     for size in SIZES:
@@ -114,6 +110,15 @@ def live(design):
         test.answer(test.n_items % 2, 25.0)
 
     return step
+
+
+def ticking(predictor, form, folder):
+    """Add an item in the builder, or take it out again."""
+    parts = [forms.Builder(predictor, form, folder=folder).widget]
+    for part in parts:
+        parts += getattr(part, "children", ())
+    box = next(part for part in parts if type(part).__name__ == "Checkbox")
+    return lambda: setattr(box, "value", not box.value)
 
 
 def by_items():
@@ -142,6 +147,7 @@ def by_items():
                 ),
                 "Write and read a bank": lambda p=path, b=joint: (ec.write_bank(b, p), ec.read_bank(p)),
                 "Predict a form": lambda p=predictor, h=hidden: p.predict(h.items).summary(),
+                "Tick an item in the builder": ticking(predictor, hidden.items, folder),
                 "Assemble to four goals: 35, 35 and 60 items": partial(
                     forms.assemble, predictor, length, **goals
                 ),
@@ -171,6 +177,9 @@ def single():
             simulate.run, design, data
         ),
         "`forms.evaluate`: 1,000 splits, all models, 70 items, 200 people": partial(forms.evaluate, history),
+        "`simulate.experiment`: 20 cells of 5,000 x 300": partial(
+            simulate.experiment, {"MFI": ec.Design(bank)}, {"light": people}, 20, progress=False
+        ),
         "`import pandas`, for scale": python("-c", "import pandas"),
         "`import engagecat`": python("-c", "import engagecat"),
         "`engagecat --help`": python("-m", "engagecat", "--help"),

@@ -1,30 +1,22 @@
-"""Time `read_data` on a long CSV of 2.6 million rows, beside a bare `pandas.read_csv` plus `pivot`."""
+"""`read_data` on a long CSV, beside a bare `pandas.read_csv` plus `pivot`."""
 
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from timing import duration, rng, row, seconds, table
 
-from engagecat.files import read_data
+import engagecat as ec
 
 
-def bare(path, **options):
+def pivoted(path, **options):
     return pd.read_csv(path, **options).pivot(index="id", columns="item", values=["resp", "rt"])
 
 
-def best(work, *arguments, **options):
-    spent = []
-    for _ in range(3):
-        start = time.perf_counter()
-        work(*arguments, **options)
-        spent.append(time.perf_counter() - start)
-    return min(spent)
-
-
-def main(n_persons=21_811, n_items=120):
-    rng = np.random.default_rng()
+def reading(n_persons=21_811, n_items=120):
+    table("A long CSV of 2.6 million rows", "File", "`read_data`", "pandas", "Over pandas")
     size = n_persons * n_items
     numbered = pd.DataFrame(
         {
@@ -46,9 +38,5 @@ def main(n_persons=21_811, n_items=120):
         path = Path(folder, "long.csv")
         for name, (frame, options) in cases.items():
             frame.to_csv(path, index=False, **options)
-            ours, theirs = best(read_data, path), best(bare, path, **options)
-            print(f"{name:28} read_data {ours:.2f} s, pandas {theirs:.2f} s: {ours / theirs:.2f}x")
-
-
-if __name__ == "__main__":
-    main()
+            ours, theirs = seconds(partial(ec.read_data, path), partial(pivoted, path, **options))
+            row(name.capitalize(), duration(ours), duration(theirs), f"{ours / theirs:.1f}x")

@@ -1,6 +1,8 @@
 """Time engagecat beside its peers, on fresh banks. Run it on an idle machine, with the `benchmark` extra.
 
-python tests/benchmarks/speed.py [targets] [rules] [controls] [others] [scale] [single] [by_items] [by_people]
+python tests/benchmarks/speed.py [PART ...]
+
+The parts are targets, rules, controls, others, reading, scale, single, by_items and by_people.
 """
 
 import os
@@ -14,6 +16,7 @@ import numpy as np
 import pandas as pd
 import peers
 from features import by_items, by_people, single
+from long_csv import reading
 from mirt import cat
 from timing import AREAS, duration, population, rng, row, seconds, table, workload
 
@@ -189,7 +192,8 @@ def scale():
 
 
 PARTS = {
-    part.__name__: part for part in (targets, rules, controls, others, scale, single, by_items, by_people)
+    part.__name__: part
+    for part in (targets, rules, controls, others, reading, scale, single, by_items, by_people)
 }
 
 if __name__ == "__main__":
