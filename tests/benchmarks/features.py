@@ -8,7 +8,7 @@ from pathlib import Path
 
 import peers
 from long_csv import pivoted
-from timing import AREAS, duration, peak_mb, population, rng, row, seconds, table
+from timing import AREAS, duration, peak_mb, population, rng, row, seconds, table, times
 
 import engagecat as ec
 from engagecat import engagement, forms, irt, report, selection, simulate
@@ -95,7 +95,7 @@ def by_people():
         with tempfile.TemporaryDirectory() as folder:
             for name, ours, *theirs in cases(*size, Path(folder)):
                 taken, *peer = seconds(ours, *(theirs if size != SIZES[-1] else []), rounds=3, budget=1.5)
-                beside = f" ({peer[0] / taken:,.1f}x)" if peer else ""
+                beside = f" ({times(peer[0] / taken)})" if peer else ""
                 memory = f", {peak_mb(ours):,.0f} MB" if size != SIZES[0] else ""
                 cells.setdefault(name, []).append(duration(taken) + beside + memory)
     table("Every feature, by people x items", "Work", *(f"{n:,} x {n_items}" for n, n_items in SIZES))

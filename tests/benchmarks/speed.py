@@ -18,7 +18,7 @@ import peers
 from features import by_items, by_people, single
 from long_csv import reading
 from mirt import cat
-from timing import AREAS, duration, population, rng, row, seconds, table, workload
+from timing import AREAS, duration, population, rng, row, seconds, table, times, workload
 
 import engagecat as ec
 from engagecat import irt, selection, simulate
@@ -30,7 +30,7 @@ def replay(bank, data, rule=None, **options):
 
 
 def versus(name, ours, theirs):
-    row(name, duration(ours), duration(theirs), f"{theirs / ours:,.1f}x")
+    row(name, duration(ours), duration(theirs), times(theirs / ours))
 
 
 def targets():
@@ -77,9 +77,9 @@ def rules():
         selection.expected_information(per_second=True),
         selection.Rule(lambda state: state.information * state.p_engaged, "A user's one-line rule"),
     ]
-    times = seconds(*(replay(bank, data, rule) for rule in tried), rounds=7)
-    for rule, taken in zip(tried, times, strict=True):
-        row(rule.name, duration(taken), f"{taken / times[0]:.1f}x")
+    spent = seconds(*(replay(bank, data, rule) for rule in tried), rounds=7)
+    for rule, taken in zip(tried, spent, strict=True):
+        row(rule.name, duration(taken), times(taken / spent[0]))
 
 
 def controls():

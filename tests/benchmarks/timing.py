@@ -30,14 +30,14 @@ def workload(n_persons, n_items, missing=0.0):
 
 def seconds(*works, rounds=5, budget=4.0):
     """The median wall time of each. They take turns, so that a busy moment hits all alike."""
-    times = [[] for _ in works]
+    clocks = [[] for _ in works]
     for _ in range(rounds):
-        for work, taken in zip(works, times, strict=True):
+        for work, taken in zip(works, clocks, strict=True):
             if sum(taken) < budget:
                 start = time.perf_counter()
                 work()
                 taken.append(time.perf_counter() - start)
-    return [statistics.median(taken) for taken in times]
+    return [statistics.median(taken) for taken in clocks]
 
 
 def peak_mb(work):
@@ -58,6 +58,10 @@ def duration(value):
         if value < 999
         else f"{value:,.0f} s"
     )
+
+
+def times(ratio):
+    return f"{ratio:.1f}x" if ratio < 99.5 else f"{float(f'{ratio:.2g}'):,.0f}x"
 
 
 def table(title, *columns):

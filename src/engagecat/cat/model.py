@@ -12,6 +12,7 @@ from engagecat.bank import ItemBank
 from engagecat.cat.grid import Grid
 from engagecat.engagement.joint import JointTables
 from engagecat.engagement.scoring import engaged_codes
+from engagecat.engagement.timing import SpeedPosterior
 from engagecat.irt import quadrature
 from engagecat.irt.curves import Curves
 
@@ -53,6 +54,17 @@ class Model:
         curves = self.le_curves
         self.bank.require(["rapid"], "Latent engagement")
         return Grid(curves, quadrature.grid(curves, n_items=self._n_items))
+
+    def speed(self, n: int) -> SpeedPosterior:
+        """The prior of `n` people's speed."""
+        beta, sigma, sd = (
+            self.bank.column(name, "Speed") for name in ("time_beta", "time_sigma", "speed_sd")
+        )
+        return SpeedPosterior(beta, sigma, sd, n)
+
+    @cached_property
+    def mean_seconds(self) -> Floats:
+        return self.speed(1).expected_seconds()
 
     @cached_property
     def joint(self) -> JointTables:

@@ -138,10 +138,7 @@ class Scorer:
 
     @lazy
     def _speed(self) -> SpeedPosterior:
-        beta, sigma, sd = (
-            self.model.bank.column(name, "Speed") for name in ("time_beta", "time_sigma", "speed_sd")
-        )
-        return self._caught_up("speed", SpeedPosterior(beta, sigma, sd, len(self.rows)))
+        return self._caught_up("speed", self.model.speed(len(self.rows)))
 
     def _caught_up(self, name: str, posterior: _Posterior) -> _Posterior:
         for answers in zip(self.past("items").T, self.counted().T, self.past("seconds").T, strict=True):

@@ -71,7 +71,10 @@ def _weighted(state: State, rule: Rule, engagement: bool, time: bool) -> Floats:
         raise ValueError(f"Rule {rule.name!r} returns negative scores, which a weight would reward wrongly.")
     if engagement:
         scores = scores * state.p_engaged
-    return scores / state.expected_seconds if time else scores
+    if not time:
+        return scores
+    # Without lapses, speed scales all of a person's times alike, and so changes no choice.
+    return scores / (state.expected_seconds if state.bank.is_joint else state.mean_seconds)
 
 
 def weighted(rule: Score, *, engagement: bool = False, time: bool = False) -> Rule:

@@ -84,6 +84,11 @@ class State:
         """The items' engagement curves, as `bank.curves` are their response curves."""
         return self._belief.table("le_curves")
 
+    @property
+    def mean_seconds(self) -> Floats:
+        """The items' mean times over the population when engaged, as one row."""
+        return frozen(self._belief.table("mean_seconds"))
+
     # The test so far: examinees x position.
 
     @lazy

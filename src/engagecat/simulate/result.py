@@ -180,7 +180,6 @@ def log(history: History, cohort: Cohort) -> pd.DataFrame:
         if (responses < 0).any()
         else responses.astype(int),
     }
-    return pd.DataFrame(
-        columns
-        | {name: getattr(history, name)[positions, rows] for name in ("seconds", "theta", "se", "flagged")}
-    )
+    for name in ("seconds", "theta", "se", "flagged"):
+        columns[name] = getattr(history, name)[positions, rows]
+    return pd.DataFrame(columns, copy=False)
