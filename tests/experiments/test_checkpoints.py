@@ -203,3 +203,18 @@ def test_a_module_imported_inside_a_function_is_followed(tmp_path, monkeypatch):
     module.LENGTH = 4
     with pytest.raises(ValueError, match="LENGTH: from 3 to 4"):
         simulate.experiment({"mine": design}, {"normal": PEOPLE}, 1, checkpoint=tmp_path)
+
+
+def test_content_may_be_reordered_but_a_count_is_no_share(tmp_path):
+    bank = BANK.assign(area=np.resize(["a", "b"], len(BANK)))
+
+    def run(**targets):
+        design = DESIGN.replace(bank=bank, content={"area": targets})
+        return simulate.experiment(
+            {"mine": design}, {"normal": PEOPLE}, 1, checkpoint=tmp_path / str(len(targets))
+        )
+
+    assert run(a=1, b=(1, None)).table.equals(run(b=(1, None), a=1).table)
+    run(a=1)
+    with pytest.raises(ValueError, match="content"):
+        run(a=1.0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import json
 import math
 import platform
 import site
@@ -109,7 +110,9 @@ class Describer:
         names = dict.fromkeys(("rule", "max_items", "stop_se", *design.settings()))
         found = {name: self(getattr(design, name)) for name in names}
         # Other numbers may differ by rounding, but here 1 is a count and 1.0 is the whole test.
-        return found | ({"content": repr(found["content"])} if "content" in found else {})
+        return found | (
+            {"content": json.dumps(found["content"], sort_keys=True)} if "content" in found else {}
+        )
 
     def _compound(self, value: Any) -> Any:
         match value:
