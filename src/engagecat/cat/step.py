@@ -235,8 +235,8 @@ def shortlist_for(design: Design, n_persons: int) -> Shortlist | None:
 def final_scores(design: Design, cohort: Cohort, history: History) -> tuple[Floats, Floats]:
     """The reported ability and standard error of finished tests."""
     if design.rescores:
-        estimator, discount = design.final or design.estimator, design.discounting != "never"
-        belief = scorers.rescored(design.model, cohort, history, estimator, discount)
+        estimator = design.final or design.estimator
+        belief = scorers.rescored(design.model, cohort, history, estimator, design.drops_flagged)
         theta, se = belief.theta, belief.se
     else:
         last = np.maximum(history.length - 1, 0), np.arange(len(cohort))

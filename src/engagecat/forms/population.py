@@ -73,8 +73,12 @@ class FullEffort:
         """The mean and mean square of one class of time, as columns."""
         beta, sigma = (self.bank.column(f"{kind}_{name}")[items, None] for name in ("beta", "sigma"))
         if kind == "time" and self.bank.has("time_error"):
-            sigma = JointModel.of(self.bank).total_sigma[items, None]
+            sigma = self._total_sigma[items, None]
         return np.exp(beta + sigma**2 / 2), np.exp(2 * beta + 2 * sigma**2)
+
+    @cached_property
+    def _total_sigma(self) -> Floats:
+        return JointModel.of(self.bank).total_sigma
 
     def _speed_step(self, items: Ints) -> float:
         """A step in standard speed over which neighbouring parts of the mixture still overlap."""

@@ -6,7 +6,7 @@ from engagecat.arrays import Bools, Floats, Ints
 
 
 def _masked(scores: Floats, eligible: Bools) -> Floats:
-    """`np.where(eligible, scores, -inf)`, without the branch that makes it three times as slow."""
+    """`np.where(eligible, scores, -inf)`, without the branch that makes it at least twice as slow."""
     ceiling = (eligible.view(np.int8) * np.int8(2) - np.int8(1)).astype(float)
     ceiling *= np.inf
     return np.minimum(ceiling, scores, out=ceiling)

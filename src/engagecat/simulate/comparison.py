@@ -105,6 +105,13 @@ class Comparison(Tabular):
         return self.title
 
 
+def baseline_among(designs: Mapping[str, object], baseline: str | None) -> str:
+    baseline = next(iter(designs)) if baseline is None else baseline
+    if baseline not in designs:
+        raise ValueError(f"The baseline {baseline!r} is not among the designs: {ids.listed(designs)}.")
+    return baseline
+
+
 def compare(
     designs: Mapping[str, Design],
     data: ResponseData | Population,
@@ -120,9 +127,7 @@ def compare(
         raise ValueError('compare needs designs by name, as in {"MFI": design, ...}.')
     for design in designs.values():
         check_design(design)
-    baseline = next(iter(designs)) if baseline is None else baseline
-    if baseline not in designs:
-        raise ValueError(f"The baseline {baseline!r} is not among the designs: {ids.listed(designs)}.")
+    baseline = baseline_among(designs, baseline)
     people, seed, results = examinees(data, designs[baseline].bank, truth, missing), seed_from(rng), {}
     with bars.bar(len(designs), "Designs", progress) as bar:
         for name, design in designs.items():

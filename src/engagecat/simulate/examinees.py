@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -170,7 +170,7 @@ Examinees: TypeAlias = Replay | Simulated
 
 
 def examinees(data: ResponseData | Population, bank: ItemBank, truth: Any, missing: Missing) -> Examinees:
-    arguments.choice("missing", missing, ("skip", "wrong", "model"))
+    arguments.choice("missing", missing, get_args(Missing))
     if isinstance(data, ResponseData):
         return Replay(data, bank, truth, missing)
     if not isinstance(data, Population):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from engagecat.selection.rule import Rule
 from engagecat.simulate import workers
 from engagecat.simulate.cells import Cell, DesignFactor, Outcome, Plan, PopulationFactor, Source
 from engagecat.simulate.checkpoints import Checkpoint
+from engagecat.simulate.comparison import baseline_among
 from engagecat.simulate.examinees import Missing
 
 MOST_CELLS = 1_000_000
@@ -140,10 +141,8 @@ def experiment(
     _check_designs(designs)
     _check_populations(populations)
     arguments.count("replications", replications)
-    arguments.choice("missing", missing, ("skip", "wrong", "model"))
-    baseline = next(iter(designs)) if baseline is None else baseline
-    if baseline not in designs:
-        raise ValueError(f"The baseline {baseline!r} is not among the designs: {ids.listed(designs)}.")
+    arguments.choice("missing", missing, get_args(Missing))
+    baseline = baseline_among(designs, baseline)
     if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
         raise TypeError(
             f"executor must be a running executor, such as ProcessPoolExecutor(), not {executor!r}."

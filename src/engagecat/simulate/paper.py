@@ -79,8 +79,12 @@ def study(
     _check(data, rules, lengths, recommended)
     if "max_items" in controls:
         raise ValueError("A study has several lengths: write lengths=[...] for max_items.")
-    if bank is not None:
-        _check_bank(bank, data, truth, rules, recommended)
+    given = bank is not None
+    if bank is not None and bank.is_joint and any(rule in METHODS.values() for rule in rules.values()):
+        raise ValueError(
+            "A joint bank would score the paper's methods by the joint model, and so make them others. "
+            "Give the study an ordinary bank or none, and add the recommended design."
+        )
     with bars.bar(len(rules) + 1 + 2 * recommended, "Study", progress) as bar:
         training, replayed = data, data
         if hold_out is None:
@@ -96,39 +100,31 @@ def study(
             name: Design(bank, rule, max_items=max(lengths), stop_se=stop_se, **controls)
             for name, rule in rules.items()
         }
+        people = examinees(replayed, bank, truth, missing)
         bar.update()
         if recommended:
+            if given:
+                _check_scale(bank, data, people)
             joint = _joint(training, bank)
             rule = selection.expected_information()
             designs[RECOMMENDED] = Design(joint, rule, max_items=max(lengths), stop_se=stop_se, **controls)
             bar.update()
         results: dict[tuple[str, int], Result] = {}
-        for name, found in _replays(
-            designs, lengths, examinees(replayed, bank, truth, missing), seed, not controls
-        ):
+        for name, found in _replays(designs, lengths, people, seed, not controls):
             results |= {(name, length): result for length, result in zip(lengths, found, strict=True)}
             bar.update()
     baselines = {(name, length): (next(iter(designs)), length) for name, length in results}
     return Study(results, baselines, ("method", "max_items"), data, bank, hold_out, missing)
 
 
-def _check_bank(
-    bank: ItemBank, data: ResponseData, truth: Any, rules: Mapping[str, Rule], joint: bool
-) -> None:
-    if bank.is_joint and any(rule in METHODS.values() for rule in rules.values()):
-        raise ValueError(
-            "A joint bank would score the paper's methods by the joint model, and so make them others. "
-            "Give the study an ordinary bank or none, and add the recommended design."
-        )
-    if not joint:
-        return
-    people = Replay(data, bank, truth, "skip")
-    if people.reference == KNOWN:
+def _check_scale(bank: ItemBank, data: ResponseData, people: Examinees) -> None:
+    """The joint calibration sets its own scale, which a user's bank need not share."""
+    if isinstance(people, Replay) and people.reference == KNOWN:
         mean, sd = people.truth.mean(), people.truth.std()
     else:
         cuts = bank if bank.has("rapid") else "nt10"
         mean, sd = calibrate(data.select(items=bank.items), anchors=bank, thresholds=cuts).ability
-    if max(abs(mean), abs(sd - 1)) > _SAME_SCALE + 2 / len(people.truth) ** 0.5:
+    if max(abs(mean), abs(sd - 1)) > _SAME_SCALE + 2 / len(data.persons) ** 0.5:
         raise ValueError(
             f"On this bank's scale these people have mean {mean:.2f} and SD {sd:.2f}, but the recommended "
             "design puts them at 0 and 1, so the two cannot share a reference. Leave out one of them."

@@ -24,7 +24,7 @@ from engagecat.simulate.result import Result
 
 # Larger blocks queue less for the interpreter lock; smaller ones stay in the processor's cache.
 _BLOCK_CELLS = 400_000
-_LOOK_UP_BLOCK = 12_000
+_LARGEST_BLOCK = 12_000
 _LEAST_BLOCK = 600
 
 
@@ -147,6 +147,6 @@ def _administer(
 def _block_size(design: Design, n: int, looks_up: bool, threads: int) -> int:
     """Each thread gets as many blocks, unless that would make them too small to be worth sharing."""
     light = looks_up and not (design.plan or design.progressive or design.bank.is_joint)
-    most = min(_LOOK_UP_BLOCK, _BLOCK_CELLS * (30 if light else 1) // len(design.bank))
+    most = min(_LARGEST_BLOCK, _BLOCK_CELLS * (30 if light else 1) // len(design.bank))
     count = threads * math.ceil(n / (threads * max(most, 1)))
     return max(math.ceil(n / count), _LEAST_BLOCK * (4 if light else 1))

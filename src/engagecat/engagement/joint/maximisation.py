@@ -111,7 +111,7 @@ def _shifted(counts: Counts, change: Floats) -> Floats:
     """`counts.times`, had wrong and right answers been expected to take this much longer."""
     (count, total, squares), right = counts.times, counts.right_times
     for shift, (n, part) in zip(change, (counts.times[:2] - right, right), strict=False):
-        total, squares = total - shift * n, squares - shift * (2 * part - shift * n)
+        total, squares = total - shift * n, _squares_about(shift, np.stack([n, part, squares]))
     return np.stack([count, total, squares])
 
 
